@@ -1,0 +1,1 @@
+"""Recovery studies and design planning for Bayesian measurement models."""

@@ -1,0 +1,1 @@
+"""A plan's conditions, terms and truths, resolved for one design of the grid."""

@@ -1,0 +1,1 @@
+"""The hierarchical fit: program assembly, preparation, engines and diagnostics."""

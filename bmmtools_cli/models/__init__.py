@@ -1,0 +1,1 @@
+"""The measurement models, one module each, and the interface that they share."""

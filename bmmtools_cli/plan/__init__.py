@@ -1,0 +1,1 @@
+"""A YAML file becomes frozen configs; mistakes are reported with file, line and remedy."""

@@ -1,0 +1,1 @@
+"""Tables and answers, read from a run folder and nothing else."""

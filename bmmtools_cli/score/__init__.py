@@ -1,0 +1,1 @@
+"""Array functions that turn draws and truths into estimates, metrics and verdicts."""

@@ -1,0 +1,1 @@
+"""Truth, people and trial designs become a data set."""
