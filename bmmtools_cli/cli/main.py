@@ -1,6 +1,7 @@
 """The `bmmtools` command."""
 
 import sys
+from typing import Annotated
 
 import typer
 
@@ -14,9 +15,26 @@ app = typer.Typer(
     rich_markup_mode=None,
 )
 
+# One line per command, in the order that --help lists them: app.command("name")(module.function)
+
+
+def _print_version(wanted: bool) -> None:
+    if wanted:
+        from importlib.metadata import version
+
+        print(f"bmmtools {version('bmmtools')}")
+        raise typer.Exit
+
 
 @app.callback()
-def _options() -> None:
+def _options(
+    version: Annotated[
+        bool,
+        typer.Option(
+            "--version", callback=_print_version, is_eager=True, help="Print the version."
+        ),
+    ] = False,
+) -> None:
     pass
 
 
