@@ -4,6 +4,7 @@ import csv
 import json
 import re
 from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from itertools import zip_longest
 from pathlib import Path
@@ -111,7 +112,19 @@ def _read_text(path: Path, content: bytes) -> Columns:
         ) from None
     lines = re.sub(r"\r\n?", "\n", text).split("\n")
     _check_length(path, len(lines) - lines.count(""))
-    separator = _separator(lines)
+    sample = "\n".join(lines[:_LINES_SNIFFED]) + "\n"
+    try:
+        return _split(path, lines, _separator(sample))
+    except InputError:
+        # Where decimal commas outnumber the separators, duckdb takes them for separators.
+        separator = _separator(re.sub(r"(?<=[0-9]),(?=[0-9])", ".", sample))
+        with suppress(InputError):
+            if len((columns := _split(path, lines, separator)).columns) > 1:
+                return columns
+        raise
+
+
+def _split(path: Path, lines: list[str], separator: str) -> Columns:
     reader = csv.reader(
         (line.rstrip(" ") + "\n" for line in lines),
         delimiter=separator,
@@ -130,7 +143,7 @@ def _read_text(path: Path, content: bytes) -> Columns:
     return replace(_under_header(path, rows, "line", lines), separator=separator)
 
 
-def _separator(lines: list[str]) -> str:
+def _separator(sample: str) -> str:
     """duckdb finds the separator. It cannot tell a row's line, so `csv` splits the rows."""
     import duckdb
 
@@ -139,11 +152,11 @@ def _separator(lines: list[str]) -> str:
         ?, header = false, all_varchar = true, quote = '"', null_padding = ?, parallel = false)"""
     # It gets a copy, because it takes a user's file name for a pattern or an address.
     with TemporaryDirectory() as folder, duckdb.connect(config={**offline, "threads": 1}) as db:
-        sample = Path(folder, "sample.csv")
-        sample.write_text("\n".join(lines[:_LINES_SNIFFED]) + "\n", encoding="utf-8")
+        copy = Path(folder, "sample.csv")
+        copy.write_text(sample, encoding="utf-8")
         for uneven_rows in (False, True):
             try:
-                [(separator, width)] = db.execute(query, [str(sample), uneven_rows]).fetchall()
+                [(separator, width)] = db.execute(query, [str(copy), uneven_rows]).fetchall()
             except duckdb.Error:
                 continue
             if width > 1:

@@ -87,11 +87,15 @@ def workbook(path, rows):
         f'<row r="{line}">{"".join(cell(c, line, v) for c, v in enumerate(row))}</row>'
         for line, row in enumerate(rows, 1)
     )
-    relation = '<Relationships><Relationship Id="a" Type="x/{}" Target="{}"/></Relationships>'
+    kinds = "http://schemas.openxmlformats.org/officeDocument/2006/relationships"
+    relation = (
+        f'<Relationships><Relationship Id="a" Type="{kinds}/{{}}" Target="{{}}"/></Relationships>'
+    )
     parts = {
         "_rels/.rels": relation.format("officeDocument", "xl/workbook.xml"),
         "xl/_rels/workbook.xml.rels": relation.format("worksheet", "worksheets/s.xml"),
-        "xl/workbook.xml": '<workbook><sheets><sheet name="s" r:id="a"/></sheets></workbook>',
+        "xl/workbook.xml": f'<workbook xmlns:r="{kinds}"><sheets><sheet name="s" r:id="a"/>'
+        "</sheets></workbook>",
         "xl/worksheets/s.xml": f"<worksheet><sheetData>{sheet}</sheetData></worksheet>",
     }
     with zipfile.ZipFile(path, "w") as archive:
