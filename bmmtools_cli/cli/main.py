@@ -5,6 +5,7 @@ from typing import Annotated
 
 import typer
 
+from bmmtools_cli.cli import reports
 from bmmtools_cli.errors import InputError
 
 app = typer.Typer(
@@ -16,6 +17,9 @@ app = typer.Typer(
 )
 
 # One line per command, in the order that --help lists them: app.command("name")(module.function)
+app.command("summarize")(reports.summarize)
+app.command("smallest-design")(reports.smallest_design)
+app.command("score")(reports.score)
 
 
 def _print_version(wanted: bool) -> None:

@@ -1,0 +1,53 @@
+"""The tables of `summarize`. A new stage adds one entry for each of its tables."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+
+import polars as pl
+
+from bmmtools_cli.errors import InputError, suggest
+from bmmtools_cli.report import frames, views
+from bmmtools_cli.report.blocks import Block
+from bmmtools_cli.report.results import Results
+
+
+@dataclass(frozen=True)
+class TableKind:
+    stages: tuple[str, ...]  # those that it can be built from; the first in the run is the default
+    build: Callable[[Results, frames.Options], pl.DataFrame]
+    view: Callable[[pl.DataFrame, list[str]], list[Block]]  # takes the frame and its axes
+    default: bool = False  # whether this is the stage's main table
+
+
+TABLES = {
+    "recovery": TableKind(("recovery",), frames.recovery, views.recovery, default=True),
+    "posterior": TableKind(("data",), frames.posterior, views.posterior, default=True),
+    "estimates": TableKind(("recovery",), frames.estimates, views.estimates),
+    "tradeoffs": TableKind(("recovery",), frames.tradeoffs, views.tradeoffs),
+    "fits": TableKind(("recovery", "data"), frames.fits, views.fits),
+}
+
+
+def default_tables(stages: list[str]) -> list[str]:
+    return [name for name, kind in TABLES.items() if kind.default and kind.stages[0] in stages]
+
+
+def choose_table(name: str | None, stage: str | None, stages: list[str]) -> tuple[TableKind, str]:
+    """The table that was asked for and the stage to read it from, among the run's `stages`."""
+    if stage is not None:
+        if stage not in stages:
+            raise InputError(f"--stage: this run has no stage '{stage}'. {suggest(stage, stages)}")
+        stages = [stage]
+    possible = [each for each, kind in TABLES.items() if set(kind.stages) & set(stages)]
+    if not possible:
+        raise InputError("This run has nothing to summarize. Add a `grid` or `data` to its plan.")
+    name = name or (default_tables(stages) or possible)[0]
+    if name not in TABLES:
+        raise InputError(f"--table: there is no table '{name}'. {suggest(name, TABLES)}")
+    kind = TABLES[name]
+    if name not in possible:
+        raise InputError(
+            f"--table: '{name}' needs the {' or '.join(kind.stages)} stage. "
+            f"Choose from: {', '.join(possible)}."
+        )
+    return kind, next(each for each in kind.stages if each in stages)
