@@ -5,7 +5,7 @@ from typing import Annotated
 
 import typer
 
-from bmmtools_cli.cli import reports
+from bmmtools_cli.cli import reports, running
 from bmmtools_cli.errors import InputError
 
 app = typer.Typer(
@@ -17,6 +17,9 @@ app = typer.Typer(
 )
 
 # One line per command, in the order that --help lists them: app.command("name")(module.function)
+app.command("run")(running.run)
+app.command("resume")(running.resume)
+app.command("status")(running.status)
 app.command("summarize")(reports.summarize)
 app.command("smallest-design")(reports.smallest_design)
 app.command("score")(reports.score)
