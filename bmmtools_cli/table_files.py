@@ -3,6 +3,7 @@
 import csv
 import json
 import re
+import unicodedata
 from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
@@ -110,7 +111,7 @@ def _read_text(path: Path, content: bytes) -> Columns:
             f"{path}, line {line}: this is not UTF-8 text. Save the table as 'CSV UTF-8', "
             "as .xlsx or as .parquet."
         ) from None
-    lines = re.sub(r"\r\n?", "\n", text).split("\n")
+    lines = re.sub(r"\r\n?", "\n", unicodedata.normalize("NFC", text)).split("\n")
     _check_length(path, len(lines) - lines.count(""))
     sample = "\n".join(lines[:_LINES_SNIFFED]) + "\n"
     try:

@@ -14,6 +14,7 @@ from bmmtools_cli.table_files import MISSING, NUMBER, cell_text, read_columns
 
 # 1,234 and 1.234 each mean two things, depending on the country.
 _GROUPED = re.compile(r"[-+]?[1-9][0-9]{0,2}[.,][0-9]{3}")
+_WHOLE = re.compile(r"^(-?[0-9]+)[.,]0$")
 _TRUTH_VALUES = {"true": 1.0, "false": 0.0}
 
 
@@ -68,8 +69,8 @@ class Table:
         return values
 
     def texts(self, column: str, allow_missing: bool = False) -> NDArray[Any]:
-        """An array of `str`, with "" where a value is missing."""
-        texts = map(cell_text, self._cells(column).tolist())
+        """An array of `str`, with "" where a value is missing. A level saved as 2.0 is "2"."""
+        texts = (_WHOLE.sub(r"\1", cell_text(cell)) for cell in self._cells(column).tolist())
         values = np.array(["" if text in MISSING else text for text in texts], dtype=object)
         if not allow_missing:
             self._refuse_missing(column, values == "")
@@ -96,7 +97,13 @@ class Table:
         texts = self.texts(column, allow_missing=True)
         present = list(dict.fromkeys(texts))
         if isinstance(value, str):
-            equal = {value}
+            equal = {text for text in present if text.casefold() == value.casefold()}
+            if len(equal) > 1:
+                spellings = " and ".join(f"'{text}'" for text in sorted(equal))
+                raise InputError(
+                    f"{self.name}: '{column}' has both {spellings}. "
+                    "Spell them alike if they are the same, or else rename one."
+                )
         else:
             equal = {text for text in present if self._parse(text) == value}
         mask = np.array([text in equal for text in texts], dtype=bool)

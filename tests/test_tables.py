@@ -32,6 +32,7 @@ SAVED = {
     "quoted decimal commas": '"' + GERMAN.strip().replace(";", '","').replace("\n", '"\n"') + '"',
     "separator line": "sep=;\n" + GERMAN,
     "spaces": CLEAN.replace(",", " , "),
+    "ids with a point": CLEAN.replace("\n1,", "\n1.0,"),
     "upper case": CLEAN.replace("id,error", "ID,Error"),
     "empty for NA": CLEAN.replace("NA", ""),
     "empty rows": CLEAN.replace("a\n", "a\n\n,,,\n"),
@@ -163,6 +164,13 @@ def test_where_compares_numbers_as_numbers_and_keeps_lines(tmp_path):
         table.where({"size": [3, 4]})
     with pytest.raises(InputError, match="no row has size = 6 and group = b"):
         table.where({"size": 6, "group": "b"})
+
+
+def test_where_does_not_drop_rows_for_their_letter_case():
+    table = Table.from_columns("data", {"group": ["control", "Control", "Patient"]})
+    assert table.where({"group": "patient"}).n_rows == 1
+    with pytest.raises(InputError, match="both 'Control' and 'control'"):
+        table.where({"group": "control"})
 
 
 def test_from_columns():

@@ -1,5 +1,6 @@
 """The `bmmtools` command."""
 
+import io
 import sys
 from typing import Annotated
 
@@ -46,6 +47,9 @@ def _options(
 
 
 def main() -> None:
+    # A pipe on Windows or an ASCII locale cannot take signs such as ≥.
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="backslashreplace")
     try:
         app()
     except InputError as error:

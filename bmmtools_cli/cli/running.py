@@ -36,7 +36,7 @@ ClusterSettings = Annotated[
     typer.Option(
         "--cluster",
         metavar="KEY=VALUE",
-        help="Submit to SLURM with this setting: jobs, cpus, time, memory, partition... Repeatable.",
+        help="Submit to SLURM, setting jobs, cpus, time, memory, partition... Repeatable.",
     ),
 ]
 Local = Annotated[bool, typer.Option("--local", help="Run here, whatever the plan's `cluster`.")]
@@ -153,7 +153,12 @@ def _continue(
         else:
             from bmmtools_cli.report.summary import print_summary
 
-            print_summary(study.folder)
+            try:
+                print_summary(study.folder)
+            except InputError as error:  # failures can leave nothing to summarize
+                if not outcome.n_failed:
+                    raise
+                note(str(error))
     if outcome.n_failed:
         note(f"{count(outcome.n_failed, 'cell')} failed.")
         note(f"To see why: bmmtools summarize {folder} --table fits")

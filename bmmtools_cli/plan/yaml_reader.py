@@ -4,6 +4,7 @@ Scalars follow YAML 1.2 (`1e-3` is a number, `no` a word, `010` ten) and keys ar
 """
 
 import re
+import unicodedata
 from typing import Any
 
 import yaml
@@ -31,14 +32,18 @@ class YamlMistake(InputError):
 def load_yaml(text: str) -> tuple[Any, dict[PlanPath, int]]:
     """The data, and the line (from 1) on which each of its entries starts."""
     # Text pasted from a web page or a word processor is indented with no-break spaces.
-    text = text.replace("\N{NO-BREAK SPACE}", " ")
+    text = unicodedata.normalize("NFC", text).replace("\N{NO-BREAK SPACE}", " ")
     try:
-        root = _Composer(text).get_single_node()
+        composer = _Composer(text)
+        root = composer.get_single_node()
     except yaml.reader.ReaderError as error:
         line = text.count("\n", 0, error.position) + 1
         raise YamlMistake(line, f"remove the control character U+{error.character:04X}.") from None
     except yaml.MarkedYAMLError as error:
         raise _explain_syntax(error, text) from None
+    except (ValueError, OverflowError):  # PyYAML's own, on an escape such as "\UFFFFFFFF"
+        remedy = "Put text with backslashes in single quotes."
+        raise YamlMistake(composer.line + 1, f"cannot read this line. {remedy}") from None
     builder = _Builder()
     return (None if root is None else builder.build(root, ())), builder.lines
 

@@ -61,7 +61,10 @@ def prepare_folder(path: Path, plan_text: str, schedule: Schedule, settings: Set
 
 
 def add_search_cells(folder: RunFolder, cells: Sequence[Cell]) -> RunFolder:
-    """List cells beyond the plan's own in run.json. They count until the plan's fits change."""
+    """List cells beyond the plan's own in run.json. They count until the plan's fits change.
+
+    Add them once they have run: `resume` runs only the plan's own cells.
+    """
     with _locked(folder.path):
         manifest = open_run(folder.path).manifest
         entries = manifest.get("search_cells", []) + [_entry(cell) for cell in cells]
