@@ -66,7 +66,7 @@ def _count_workers(wanted: int | None) -> int:
     cpus = allocated_cpus()
     if wanted and wanted > cpus:
         note(f"{wanted} workers were asked for, but the cores allow {cpus}.")
-    return min(wanted or cpus, cpus)
+    return max(1, min(wanted or cpus, cpus))
 
 
 class _Dispatcher:

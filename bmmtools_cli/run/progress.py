@@ -55,7 +55,7 @@ class Forecast:
         total = 0.0
         for kind, n_cells in self.pending.items():
             group = next(each for each in (kind, kind[0], "any stage") if each in self._timed)
-            total += n_cells * self._seconds[group] / self._timed[group]  # type: ignore[index]
+            total += n_cells * self._seconds[group] / self._timed[group]
         return total / max(1, min(workers, self.pending.total()))
 
 
