@@ -65,10 +65,20 @@ def read_external(path: Path, truth_path: Path | None, scale: str) -> External:
     if not file.table.has("estimate"):
         rows = _from_draws(file, rows)
     _refuse_repeats(file, rows, [*_KEYS, "estimator"])
-    warnings = []
+    warnings: list[str] = []
     if truth is not None:
         rows, warnings = _attach_truth(file, rows, truth, _with_levels(source_rows, source_rows))
-    return External(_complete(file, rows, scale), designs, warnings)
+    return External(_complete(file, rows, scale), designs, warnings + _warn_of_gaps(file, rows))
+
+
+def _warn_of_gaps(file: _File, rows: pl.DataFrame) -> list[str]:
+    """A term with no truth at all is the other program's own affair; a gap is likely a slip."""
+    has_truth = col("true_value").is_not_null()
+    gaps = rows.filter(~has_truth, has_truth.any().over("term", "level"))
+    if gaps.is_empty():
+        return []
+    first = file.table.place(gaps["row"][0])
+    return [f"Estimates left out for want of a truth: {gaps.height:,}. The first is at {first}."]
 
 
 def _read(path: Path) -> _File:
@@ -85,13 +95,19 @@ def _read(path: Path) -> _File:
         )
         columns.append(pl.Series(name, numbers, nan_to_null=True))
     ours = {*_TEXTS, *_NUMBERS, *_IGNORED, "row"}
-    file = _File(table, pl.DataFrame(columns), [c for c in table.columns if c.lower() not in ours])
+    others = [name for name in table.columns if name.lower() not in ours]
+    others = [name.lower() if _is_size(name.lower()) else name for name in others]
+    file = _File(table, pl.DataFrame(columns), others)
     for name, known in (("level", LEVELS), ("link", LINKS), ("status", ("ok", "error"))):
         _refuse_unknown(file, name, known)
     file.refuse(
         file.rows, col("replication") % 1 != 0, "replication is {replication}. Count 1, 2, 3..."
     )
     return file
+
+
+def _is_size(name: str) -> bool:
+    return name == "n_subjects" or counts_trials(name)
 
 
 def _refuse_unknown(file: _File, name: str, known: Collection[str]) -> None:
@@ -122,7 +138,7 @@ def _find_designs(file: _File) -> tuple[pl.DataFrame, pl.DataFrame]:
             if frame[name].count() and frame.n_unique(["condition", name]) == n_conditions
         ]
         return file.rows, frame.select("condition", *axes).unique(maintain_order=True)
-    sizes = [_axis(file.table, n) for n in file.others if n == "n_subjects" or counts_trials(n)]
+    sizes = [_axis(file.table, n) for n in file.others if _is_size(n)]
     if not sizes:
         return file.rows.with_columns(condition=pl.lit("row-1")), pl.DataFrame(
             {"condition": ["row-1"]}
@@ -141,7 +157,7 @@ def _match_designs(file: _File, designs: pl.DataFrame) -> pl.DataFrame:
     shared = [axis for axis in designs.columns[1:] if file.table.has(axis)]
     if not shared or designs.select(shared).is_duplicated().any():
         raise InputError(
-            f"{file.table.name} does not say which design each row is from. Add a column 'condition'."
+            f"{file.table.name} does not say which design a row is from. Add a column 'condition'."
         )
     given = pl.DataFrame([_axis(file.table, axis) for axis in shared]).cast(pl.String)
     known = designs.select("condition", *shared).cast(pl.String)
@@ -222,7 +238,7 @@ def _attach_truth(
     file.refuse(
         joined,
         (col("link") != col("link_truth")) & (col("level") == "population"),
-        "'{term}' has the link {link}, but its truth has {link_truth}. Give estimates on that scale.",
+        "'{term}' has the link {link}, but its truth has {link_truth}. Use that scale.",
     )
     joined = joined.with_columns(
         pl.coalesce(f"{name}_truth", name).alias(name) for name in _FROM_TRUTH
@@ -236,7 +252,8 @@ def _attach_truth(
     ]
     listed = ", ".join(names[:8]) + ", ..." * (len(names) > 8)
     return joined, [
-        f"{missing.height:,} of {truths.height:,} truths have no estimate and are left out: {listed}."
+        f"Left out for want of an estimate: {missing.height:,} of {truths.height:,} truths, "
+        f"of {listed}."
     ]
 
 
@@ -246,9 +263,7 @@ def _complete(file: _File, rows: pl.DataFrame, scale: str) -> pl.DataFrame:
         raise InputError(f"{file.table.name}: no row has a true_value to be scored against.")
     linked = col("level").is_in(["population", "subject"])
     if scale == "natural":
-        message = (
-            "'{term}' has no link. Add a column 'link' (identity, log...) or use --scale link."
-        )
+        message = "'{term}' has no link. Add a column 'link' or use --scale link."
         file.refuse(rows, linked & col("link").is_null(), message)
     rows = rows.with_columns(col("link").fill_null("identity"))
     checks = {

@@ -1,4 +1,4 @@
-"""Writing a report in the format asked for: results to standard output, warnings to standard error."""
+"""Writing a report: results to standard output, warnings to standard error."""
 
 import sys
 from collections.abc import Callable, Sequence

@@ -87,7 +87,7 @@ def _validated(fields: dict[str, Any]) -> Target:
         name = str(first["loc"][0]) if first["loc"] else ""
         if name in METRIC_LEVELS:
             raise InputError(
-                f"--target: {name} is '{first['input']}'. Give a number between 0 and 1, such as 0.8."
+                f"--target: {name} is '{first['input']}'. Give a number between 0 and 1."
             ) from None
         message = first["msg"].removeprefix("Value error, ")
         raise InputError(

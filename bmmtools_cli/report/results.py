@@ -7,6 +7,7 @@ from typing import Any
 import polars as pl
 from polars import col
 
+from bmmtools_cli.cell_files import inspect_cell
 from bmmtools_cli.errors import InputError
 from bmmtools_cli.run_folder import RunFolder
 from bmmtools_cli.stages.schema import SCHEMAS
@@ -73,16 +74,16 @@ class Results:
 
     def _batch_indexes(self) -> Iterator[pl.DataFrame]:
         found, size = [], 0
-        names = ["path", "condition", "replication"]
+        names = ["path", "key", "condition", "replication"]
         for condition, cells in self._cells.items():
             for cell in sorted(cells, key=lambda cell: cell["replication"]):
                 path = self.folder.cell_path(self.stage, cell["key"])
-                state = self.folder.state(self.stage, cell["key"])
+                state = inspect_cell(path, cell["key"])
                 if state.status == "damaged":
                     self.damaged.append(path)
                 if state.finished:
                     size += path.stat().st_size
-                    found.append((str(path), condition, cell["replication"]))
+                    found.append((str(path), cell["key"], condition, cell["replication"]))
             if size > _BATCH_BYTES:
                 yield pl.DataFrame(found, names, orient="row")
                 found, size = [], 0
@@ -90,8 +91,9 @@ class Results:
             yield pl.DataFrame(found, names, orient="row")
 
     def _read(self, index: pl.DataFrame, columns: list[str]) -> pl.DataFrame:
-        scan = pl.scan_parquet(index["path"].to_list(), glob=False, include_file_paths="path")
-        return scan.select("path", *columns).collect().join(index, on="path", maintain_order="left")
+        scan = pl.scan_parquet(index["path"].to_list(), glob=False)
+        rows = scan.select("key", *columns).collect().rechunk()
+        return rows.join(index.drop("path"), on="key", maintain_order="left")
 
     def progress(self) -> str:
         text = f"{self.n_done:,} of {self.n_cells:,} cells done"

@@ -37,7 +37,8 @@ def describe_answer(answer: Answer, converged: Answer | None, along: str) -> str
     if answer.smallest is not None:
         text = f"{subject} {_met(answer, answer.smallest, goal, along)}"
     elif answer.status == NOT_REACHED:
-        text = f"{subject} does not reach {goal} in this grid: {_at(answer, answer.evidence[-1], along)}."
+        evidence = _at(answer, answer.evidence[-1], along)
+        text = f"{subject} does not reach {goal} in this grid: {evidence}."
     else:
         text = f"{subject} is undecided for {goal}: {_undecided(answer, along)}"
     if answer.extrapolated is not None:
@@ -60,7 +61,8 @@ def _met(answer: Answer, smallest: float, goal: str, along: str) -> str:
     text += f": {evidence}."
     previous = [each for each in answer.evidence if each.size < smallest][-1]
     if previous.size != answer.above:
-        text += f" The next smaller design is undecided: {_at(answer, previous, along)}{_more(previous)}."
+        doubt = _at(answer, previous, along) + _more(previous)
+        text += f" The next smaller design is undecided: {doubt}."
     return text
 
 
@@ -108,9 +110,11 @@ def _rough(value: float) -> float:
 
 def describe_joint(joint: Mapping[str, Any], along: str) -> str:
     if joint["status"] == MET_AT_SMALLEST:
-        return f"All targets together are met with {amount(along, joint['smallest'])}, the least tried."
+        least = amount(along, joint["smallest"])
+        return f"All targets together are met with {least}, the least tried."
     if joint["status"] == MET:
-        return f"All targets together are met with {_bracket(along, joint['above'], joint['smallest'])}."
+        bracket = _bracket(along, joint["above"], joint["smallest"])
+        return f"All targets together are met with {bracket}."
     if joint["status"] == NOT_REACHED:
         return f"All targets together need {amount(along, joint['above'], 'more than')}."
     text = "All targets together are undecided"

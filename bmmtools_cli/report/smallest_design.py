@@ -159,7 +159,7 @@ def _as_frame(
         for group in groups
         for row in group
     ]
-    schema = {
+    schema: dict[str, Any] = {
         **designs.select(by).schema,
         **_COLUMNS,
         **dict.fromkeys(_SIZES, designs[along].dtype),
@@ -189,15 +189,13 @@ def _judge_coverage(summary: pl.DataFrame, plan: dict[str, Any]) -> tuple[bool |
     if failed.height:
         return False, (
             f"The coverage check failed: 95% intervals held the truth of {', '.join(counts)} fits, "
-            "pooled over designs. Look at bias and coverage in the summary before trusting an answer."
+            "pooled over designs. Look at the summary's bias before trusting an answer."
         )
     return True, f"The coverage check passed; at worst, intervals covered {counts[0]} fits."
 
 
 def _notes(request: Request, plan: dict[str, Any], asked: Sequence[Asked]) -> list[str]:
-    notes = [
-        f"Ranges are {request.confidence * 100:g}% Monte Carlo bounds; a design passes on the lower."
-    ]
+    notes = [f"Ranges are {request.confidence * 100:g}% Monte Carlo bounds; the lower one decides."]
     if any(each.question.metric in CORRELATIONS for each in asked):
         always = "" if request.confidence == 0.95 else ", and their bounds are always 95%"
         notes[0] += f" Correlations are on the {request.scale} scale{always}."

@@ -38,7 +38,7 @@ def summarize_reliability(subjects: pl.DataFrame) -> pl.DataFrame:
 
 
 def summarize_retest(subjects: pl.DataFrame) -> pl.DataFrame:
-    """The correlation between two measurements of the same people: replications 1 and 2, 3 and 4..."""
+    """Correlates the same people's estimates in replications 1 and 2, 3 and 4..."""
     order = col("replication").rank("dense").over(GROUP) - 1
     rows = subjects.drop_nulls("estimate").select(
         *GROUP, "id", "estimate", replication=order // 2, second=order % 2 == 1

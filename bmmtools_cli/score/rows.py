@@ -11,7 +11,7 @@ from bmmtools_cli.models.links import LINKS
 
 GROUP = ["condition", "term", "level", "estimator"]
 LEVELS = ["population", "effect", "sd", "cor", "subject"]
-# Links under which 0 is an ordinary value on both scales, so that a test against it means something.
+# Links under which 0 is an ordinary value on both scales, so that it can be tested.
 LINKS_KEEPING_ZERO = ["identity", "softmax", "tan_half", "log1p"]
 
 _INTERVALS = [("ci_low", "ci_high"), ("ci_low_50", "ci_high_50")]
