@@ -72,5 +72,5 @@ def assemble(likelihoods: Sequence[Likelihood]) -> tuple[str, dict[str, Any]]:
 def empty_hierarchy() -> dict[str, Any]:
     """Every variable of the hierarchy's data block, at size 0."""
     block = _hierarchy().split("\ndata {")[1].split("\n}")[0]
-    declared = re.findall(r"^  (int|vector|matrix|array).* (\w+);", block, re.MULTILINE)
+    declared = re.findall(r"^  (int|vector|matrix|array)[^;]* (\w+);", block, re.MULTILINE)
     return {name: 0 if kind == "int" else [] for kind, name in declared}
