@@ -4,7 +4,13 @@ from bmmtools_cli.models.links import LINKS
 from bmmtools_cli.models.registry import model_class
 from tests.models.reference import ReferenceCase, reference_values
 
-_KEYS = ("mixture2p",)
+_KEYS = ("mixture2p", "mixture3p", "imm_full", "imm_bsc", "imm_abc", "sdm")
+
+# At the typical gradient, non-targets are seldom near enough for s to matter.
+INFORMATIVE_VALUES = {
+    "imm": {"s": 0.0, "a": -0.5, "c": 2.0},
+    "imm(version=bsc)": {"s": 0.0},
+}
 
 
 def _case(label, model, entry):

@@ -7,6 +7,7 @@ import numpy as np
 from numpy.polynomial import Chebyshev, chebyshev
 from scipy import special
 
+from bmmtools_cli.errors import InputError
 from bmmtools_cli.models.base import Column, Model, Parameter, Priors, Rows, refuse_rows
 
 RESPONSE_ERROR = Column("resp_error", "response minus target, in radians", "response")
@@ -33,7 +34,14 @@ KAPPA = Parameter(
     typical_sd=0.3,
 )
 
-_RADIANS_PER_UNIT = {"radians": 1.0, "degrees": np.pi / 180, "degrees_180": np.pi / 90}
+_RADIANS_PER_UNIT = {
+    "radians": 1.0,
+    "radians_180": 2.0,
+    "degrees": np.pi / 180,
+    "degrees_180": np.pi / 90,
+}
+# Fewer rows than this say too little about a file's unit.
+_ROWS_TO_JUDGE = 50
 
 
 def wrap(angle: np.ndarray) -> np.ndarray:
@@ -51,21 +59,84 @@ def bessel_series() -> np.ndarray:
     return chebyshev.cheb2poly(Chebyshev.interpolate(remainder, 27).coef)
 
 
+def error_feature(error: np.ndarray, biased: bool) -> np.ndarray:
+    """Without a bias the sign does not matter, so more rows merge.
+
+    Rounding undoes the last-digit differences that wrapping leaves.
+    """
+    return np.round(error if biased else np.abs(error), 12)
+
+
+def _subjects_with_excess_zeros(size: np.ndarray, subject: np.ndarray) -> list[str]:
+    """Compares each subject's errors of exactly 0 with those on the wheel's nearby steps."""
+    zero = size < 1e-6
+    if zero.all():
+        return [str(name) for name in np.unique(subject)]
+    step = size[~zero].min()
+    n_steps = max(1, round(np.radians(6) / step))
+    nearby = ~zero & (size < (n_steps + 0.5) * step)
+    # A precise subject hits 0 somewhat more often than any one of its neighbours.
+    share_of_zeros = 1.5 / (1.5 + 2 * n_steps)
+    names, index = np.unique(subject, return_inverse=True)
+    zeros, others = np.bincount(index, zero), np.bincount(index, nearby)
+    by_chance = special.betainc(np.maximum(zeros, 1), others + 1, share_of_zeros)
+    excess = (by_chance < 1e-3) & (zeros >= np.maximum(3, 0.04 * np.bincount(index)))
+    return [str(name) for name in names[excess]]
+
+
 class CircularModel(Model):
-    unit: Literal["radians", "degrees", "degrees_180"] = "radians"
-    """The unit of angles in a data file; degrees_180 is for orientations that span 180°."""
+    unit: Literal["radians", "degrees", "radians_180", "degrees_180"] = "radians"
+    """The unit of angles in a file. Those ending in _180 suit orientations, and are doubled."""
+
+    def _unit_line(self, unit: str) -> str:
+        return f"model: {{name: {self.name}, unit: {unit}}}"
 
     def read_angles(self, rows: Rows, column: str) -> np.ndarray:
         angles = rows[column] * _RADIANS_PER_UNIT[self.unit]
-        refuse_rows(
-            np.abs(angles) > 2 * np.pi + 1e-3,
-            f"{column} exceeds a full turn in {self.unit}. If the angles are in degrees, write "
-            f"model: {{name: {self.name}, unit: degrees}}.",
+        wider = "radians" if self.unit == "radians_180" else "degrees"
+        remedy = (
+            "Perhaps it is a code for a missing value; if so, remove the row."
+            if self.unit == "degrees"
+            else f"If the angles are in {wider} on a full circle, write {self._unit_line(wider)}."
         )
+        refuse_rows(
+            np.abs(angles) > 2 * np.pi + 1e-2,
+            f"{column} exceeds a full turn in {self.unit}. {remedy}",
+        )
+        size = np.abs(rows[column][np.isfinite(angles)])
+        if self.unit.startswith("degrees") and len(size) >= _ROWS_TO_JUDGE and size.max() < 6.3:
+            raise InputError(
+                f"No {column} exceeds {size.max():.3g}, so these are not degrees. Write "
+                f"{self._unit_line(self.unit.replace('degrees', 'radians'))}."
+            )
         return wrap(angles)
 
     def read(self, rows: Rows) -> Rows:
         return rows | {"resp_error": self.read_angles(rows, "resp_error")}
+
+    def notes(self, rows: Rows, subject: np.ndarray) -> list[str]:
+        error = self.read_angles(rows, "resp_error")
+        size, notes = np.abs(error), []
+        if len(error) < _ROWS_TO_JUDGE:
+            return notes
+        if suspects := _subjects_with_excess_zeros(size, subject):
+            notes.append(
+                "Far more errors are exactly 0 than the wheel's step explains, for subject(s) "
+                f"{', '.join(suspects)}. If 0 stands for a missing response, remove those rows: "
+                "they inflate kappa."
+            )
+        half_circle = size.max() < np.pi / 2 + 1e-3 and np.sum(size > 0.4 * np.pi) >= 5
+        if half_circle and not self.unit.endswith("_180"):
+            notes.append(
+                "Errors reach 90 degrees and never pass it. If they are orientations that span "
+                f"180 degrees, write {self._unit_line(f'{self.unit}_180')}."
+            )
+        if np.cos(error).mean() < 0.05:
+            notes.append(
+                "The errors do not gather around 0. resp_error must be the response minus the "
+                "target, not the response itself."
+            )
+        return notes
 
     def statistics(self, rows: Rows) -> dict[str, float]:
         error = np.degrees(np.abs(rows["resp_error"]))

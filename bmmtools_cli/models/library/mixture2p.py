@@ -1,6 +1,7 @@
 """The two-component mixture model: a response comes from memory or is a guess."""
 
 from collections.abc import Mapping, Set
+from functools import cache
 
 import numpy as np
 from scipy import special
@@ -12,6 +13,7 @@ from bmmtools_cli.models.families.circular import (
     RESPONSE_ERROR,
     CircularModel,
     bessel_series,
+    error_feature,
     wrap,
 )
 
@@ -26,8 +28,20 @@ THETAT = Parameter(
 )
 
 
+@cache
+def _second_to_first_moment() -> tuple[np.ndarray, np.ndarray]:
+    """A table of I_2(kappa) / I_1(kappa), which rises from 0 to 1, and of log kappa."""
+    log_kappa = np.linspace(-7, 12, 4000)
+    return special.ive(2, np.exp(log_kappa)) / special.i1e(np.exp(log_kappa)), log_kappa
+
+
 class Mixture2p(CircularModel):
-    """A remembered feature is reported with von Mises error; otherwise the response is uniform."""
+    """A remembered feature is reported with von Mises error; otherwise the response is uniform.
+
+    The SD of remembered responses is about 57.3 / sqrt(kappa) degrees. As kappa nears 0,
+    remembering and guessing become indistinguishable. Where nobody guesses, as is common at set
+    size 1, only the prior bounds thetat from above.
+    """
 
     name = "mixture2p"
     title = "Two-component mixture model of continuous reproduction"
@@ -50,13 +64,19 @@ class Mixture2p(CircularModel):
         return {"resp_error": wrap(np.where(remembered, recalled, guessed))}
 
     def features(self, rows: Rows, free: Set[str]) -> Rows:
-        # Without a bias the sign does not matter, so more rows merge; rounding undoes the
-        # last-digit differences that wrapping leaves.
-        error = rows["resp_error"]
-        return {"error": np.round(error if "mu1" in free else np.abs(error), 12)}
+        return {"error": error_feature(rows["resp_error"], "mu1" in free)}
 
     def stan_data(self, features: Rows, unit: np.ndarray, free: Set[str]) -> dict[str, StanValue]:
         return {"error": features["error"], "biased": int("mu1" in free), "series": bessel_series()}
+
+    def closed_form(self, rows: Rows) -> dict[str, float]:
+        """From the moments: mean cos(k y) = thetat I_k(kappa) / I_0(kappa) for k = 1, 2."""
+        first, second = (np.cos(k * rows["resp_error"]).mean() for k in (1, 2))
+        if not 0 < second < first:
+            return {"kappa": np.nan, "thetat": np.nan}
+        log_kappa = np.interp(second / first, *_second_to_first_moment(), np.nan, np.nan)
+        thetat = first * special.i0e(np.exp(log_kappa)) / special.i1e(np.exp(log_kappa))
+        return {"kappa": float(log_kappa), "thetat": float(special.logit(thetat))}
 
 
 MODEL = Mixture2p
