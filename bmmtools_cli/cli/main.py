@@ -6,7 +6,7 @@ from typing import Annotated
 
 import typer
 
-from bmmtools_cli.cli import reports, running
+from bmmtools_cli.cli import card, reports, running
 from bmmtools_cli.errors import InputError
 
 app = typer.Typer(
@@ -23,6 +23,7 @@ app.command("resume")(running.resume)
 app.command("status")(running.status)
 app.command("summarize")(reports.summarize)
 app.command("smallest-design")(reports.smallest_design)
+app.command("report")(card.report)
 app.command("score")(reports.score)
 
 

@@ -1,6 +1,6 @@
 """What a measurement model tells the rest of the program."""
 
-from collections.abc import Mapping, Set
+from collections.abc import Callable, Mapping, Set
 from dataclasses import dataclass
 from typing import Any, ClassVar, Literal, Self
 
@@ -78,6 +78,19 @@ class Column:
     optional: bool = False
 
 
+@dataclass(frozen=True)
+class Curve:
+    """What to draw over a data set: a point per row, and a line from link-scale values and x."""
+
+    x_label: str
+    y_label: str
+    x: np.ndarray
+    y: np.ndarray
+    line: Callable[[Mapping[str, np.ndarray], np.ndarray], np.ndarray]
+    # A label and a value from 0 to 1 per row, whose mean shades each distinct point.
+    shade: tuple[str, np.ndarray] | None = None
+
+
 class Model(BaseModel):
     """A model's fields are its options. Subclasses define the first three methods.
 
@@ -148,6 +161,10 @@ class Model(BaseModel):
         """Warnings about a fit, given the factors that split each free parameter."""
         return []
 
+    def correlated(self) -> tuple[str, ...]:
+        """Parameters whose subject values may correlate unless the plan says otherwise."""
+        return ()
+
     def pinned(self, condition: Mapping[str, Any]) -> dict[str, float]:
         """Link-scale values for parameters that a condition (factor: level) cannot identify."""
         return {}
@@ -185,6 +202,14 @@ class Model(BaseModel):
     def statistics(self, rows: Rows) -> dict[str, float]:
         """Summaries of one unit's rows that a reader understands, for predictive checks."""
         return {}
+
+    def expected(self, eta: Mapping[str, np.ndarray], rows: Rows) -> Rows:
+        """Each row's mean response, where a formula exists. `eta` is (draw, row)."""
+        return {}
+
+    def curve(self, rows: Rows) -> Curve | None:
+        """The curve that the model is about, if it has one."""
+        return None
 
     def stan_functions(self) -> list[str]:
         names = (*self.stan_includes, self.likelihood)

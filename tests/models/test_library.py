@@ -211,10 +211,12 @@ def test_a_subset_of_rows_keeps_their_densities(label):
 
 @every_variant
 def test_priors_parse_and_cover_the_typical_values(label):
-    for p in small_sample(label).model.parameters():
+    model = small_sample(label).model
+    offsets = model.reporting_offsets(dict(zip(names(model), typical(model), strict=True)))
+    for p in model.parameters():
         for priors in (p.priors, p.calibration):
             low, high = coefficient_prior(priors.main, p.link).quantile([1e-3, 1 - 1e-3])
-            assert low < p.typical < high, p.name
+            assert low < p.typical - offsets.get(p.name, 0) < high, p.name
             assert coefficient_prior(priors.effect, p.link).support == "real", p.name
             assert p.typical_sd < sd_prior(priors.sd).quantile(1 - 1e-3), p.name
 
