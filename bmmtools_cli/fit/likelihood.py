@@ -24,6 +24,7 @@ class Likelihood:
     @classmethod
     def of(cls, model: Model, rows: Rows, unit: np.ndarray, free: Set[str]) -> Self:
         """`unit` counts from 0 and leaves no unit out. Equal rows of a unit are merged."""
+        rows, unit = model.pooled(rows, unit)
         features = model.features(rows, free)
         if model.sequential:
             keys = np.column_stack([unit, np.arange(len(unit))])

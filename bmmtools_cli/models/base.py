@@ -169,6 +169,17 @@ class Model(BaseModel):
         """Link-scale values for parameters that a condition (factor: level) cannot identify."""
         return {}
 
+    def simulates_its_likelihood(self) -> bool:
+        """False if an option draws the data from another process than the one that is fitted.
+
+        Such data cannot calibrate the model and, like real data, are fitted on all rows.
+        """
+        return True
+
+    def pooled(self, rows: Rows, unit: np.ndarray) -> tuple[Rows, np.ndarray]:
+        """The rows that have a density, and their units, for a model fitted to summaries."""
+        return rows, unit
+
     def features(self, rows: Rows, free: Set[str]) -> Rows:
         """The numbers that the likelihood needs of each row; a unit's equal rows get merged.
 
