@@ -6,10 +6,12 @@ from tests.models.reference import ReferenceCase, reference_values
 
 _KEYS = ("mixture2p", "mixture3p", "imm_full", "imm_bsc", "imm_abc", "sdm")
 
-# At the typical gradient, non-targets are seldom near enough for s to matter.
+# At the typical values swaps are rare, and non-targets seldom near enough for s to matter.
 INFORMATIVE_VALUES = {
-    "imm": {"s": 0.0, "a": -0.5, "c": 2.0},
-    "imm(version=bsc)": {"s": 0.0},
+    "mixture3p": {"mu1": 0.2, "kappa": 3.5, "thetat": 2.0, "thetant": 2.0},
+    "imm": {"kappa": 4.0, "c": 2.5, "a": 0.0, "s": 0.5},
+    "imm(version=bsc)": {"kappa": 3.5, "c": 0.5, "s": 0.2},
+    "imm(version=abc)": {"kappa": 3.5, "c": 1.0, "a": -0.7},
 }
 
 

@@ -165,22 +165,23 @@ class NonTargetModel(CircularModel):
     def features(self, rows: Rows, free: Set[str]) -> Rows:
         error, displays = rows["resp_error"], self._displays(rows)
         closeness = np.cos(error[:, None] - displays["nt_features"]) - 1
-        return {
-            "error": error,
-            "closeness": closeness,
-            "distance": displays.get("nt_distances", 0 * closeness),
-        }
+        distance = displays.get("nt_distances", np.empty((len(error), 0)))
+        return {"error": error, "closeness": closeness, "distance": distance}
 
     def stan_data(self, features: Rows, unit: np.ndarray, free: Set[str]) -> dict[str, StanValue]:
-        present = np.isfinite(features["closeness"])
-        # An empty slot is so far away that its term and its slope are exactly 0.
+        n_others = np.isfinite(features["closeness"]).sum(axis=1)
+        order = np.argsort(-n_others, kind="stable")
+        slots = np.arange(n_others.max())
         return {
             "weighting": self.weighting,
-            "error": features["error"],
+            "sorted_unit": unit[order] + 1,
+            "position": np.argsort(order) + 1,
+            "error": features["error"][order],
             "biased": int("mu1" in free),
-            "n_others": present.sum(axis=1).astype(float),
-            "closeness": np.where(present, features["closeness"], -1e100),
-            "distance": np.where(present, features["distance"], 1e100),
+            "n_others": n_others[order].astype(float),
+            "filled": np.sum(n_others[:, None] > slots, axis=0),
+            "closeness": np.nan_to_num(features["closeness"][order]),
+            "distance": np.nan_to_num(features["distance"][order]),
             "series": bessel_series(),
         }
 
