@@ -19,8 +19,9 @@ vector diffusion_from_anywhere(vector u, vector start, array[] int side) {
   third *= exp(8 * decay * seam);
   vector[rows(start)] at_seam = log1p(second + third) + 0.5 * log(2 * pi());
 
-  vector[N] early = fmin(u, seam);
-  vector[N] late = decay * (u - early);
+  vector[N] overtime = positive_part(u - seam);
+  vector[N] early = u - overtime;
+  vector[N] late = decay * overtime;
   vector[N] w = start[side];
   vector[N] rate = -2 ./ early;
   vector[N] w_rate = w .* rate;

@@ -3,7 +3,7 @@
 // `series` adds the change from there, as a polynomial in y^2 - 1 without a constant.
 matrix ez_sums(vector y_squared, data matrix series) {
   int N = rows(y_squared);
-  vector[N] z = fmax(y_squared, 1);
+  vector[N] z = 1 + positive_part(y_squared - 1);
   vector[N] y = sqrt(z);
   vector[N] decay = exp(-2 * y);
   vector[N] ratio = 2 * y ./ (1 - decay);
@@ -17,7 +17,7 @@ matrix ez_sums(vector y_squared, data matrix series) {
     append_col(append_col(y - log(ratio), (A - 1) .* half), (both - 2) .* quarter),
     append_col((1.5 * both + AB - 4) .* quarter .* half,
                (2.5 * both + AB .* (2 + A / 1.5) + square(B) / 3 - 8) .* square(quarter)));
-  vector[N] d = y_squared - z;
+  vector[N] d = -positive_part(1 - y_squared);
   vector[N] d2 = square(d);
   vector[N] d3 = d2 .* d;
   vector[N] d4 = square(d2);

@@ -9,19 +9,23 @@ vector wald_log_density(vector t, vector drift, vector distance, vector log_dist
 vector wald_log_survival(vector t, vector drift, vector distance) {
   int N = rows(t);
   real edge = 25;
-  vector[N] scale = inv_sqrt(2 * t);
+  vector[N] spread = sqrt(2 * t);
   vector[N] travelled = drift .* t;
-  vector[N] direct = (travelled - distance) .* scale;
-  vector[N] mirrored = (travelled + distance) .* scale;
-  vector[N] direct_inside = fmin(direct, edge);
-  vector[N] mirrored_inside = fmin(mirrored, edge);
-  vector[N] direct_beyond = square(fmax(direct, edge)) + 1;
-  vector[N] difference = erfc(direct_inside) .* inv_sqrt(direct_beyond)
+  vector[N] direct = (travelled - distance) ./ spread - edge;
+  vector[N] mirrored = (travelled + distance) ./ spread - edge;
+  // Each argument splits into a part up to the edge and a part from the edge on.
+  vector[N] direct_excess = positive_part(direct);
+  vector[N] mirrored_excess = positive_part(mirrored);
+  vector[N] direct_inside = (direct - direct_excess) + edge;
+  vector[N] mirrored_inside = (mirrored - mirrored_excess) + edge;
+  vector[N] direct_beyond = square(direct_excess + edge);
+  vector[N] difference = erfc(direct_inside) ./ sqrt(direct_beyond + 1)
                          - erfc(mirrored_inside)
                            .* exp(square(mirrored_inside) - square(direct_inside))
-                           .* inv_sqrt(square(fmax(mirrored, edge)) + 1);
-  return log(fmax(difference, 1e-300))
-         - (direct_beyond - (square(edge) + 1)) + log(0.5 * sqrt(square(edge) + 1));
+                           ./ sqrt(square(mirrored_excess + edge) + 1);
+  // Rounding can take the difference to 0 or below, but only where the survival is negligible.
+  return log(abs(difference) + 1e-300) - direct_beyond
+         + (square(edge) + log(0.5 * sqrt(square(edge) + 1)));
 }
 
 // One racer that an error censors. Columns of eta: drift, bound, ndt, s. `position` puts the
@@ -36,7 +40,7 @@ vector wald_log_lik(matrix eta, array[] int unit, data vector correct_rt, array[
   vector[size(unit)] by_kind = append_row(
     wald_log_density(correct_rt - ndt[correct_unit], drift[correct_unit],
                      distance[correct_unit], log_distance[correct_unit]),
-    wald_log_survival(fmax(error_rt - ndt[error_unit], 1e-50), drift[error_unit],
+    wald_log_survival(positive_part(error_rt - ndt[error_unit]) + 1e-50, drift[error_unit],
                       distance[error_unit]));
   return by_kind[position];
 }

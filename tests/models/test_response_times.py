@@ -6,7 +6,7 @@ from scipy import integrate, special
 
 from bmmtools_cli.errors import InputError
 from bmmtools_cli.fit.likelihood import Likelihood
-from bmmtools_cli.fit.probe import log_densities
+from bmmtools_cli.fit.probe import Probe, log_densities
 from bmmtools_cli.models.base import RowError
 from bmmtools_cli.models.families.decision_moments import cumulants, upper_probability
 from bmmtools_cli.models.families.first_passage import diffusion_trials, wald_times
@@ -127,6 +127,18 @@ def test_wald_survival_holds_far_in_the_tail(drift, bound):
     second = 2 * drift * bound + special.log_ndtr(-(bound + drift * t) / np.sqrt(t))
     found = density(Cswald(), trials(0.3 + t, 0 * t), drift=drift, bound=bound)
     np.testing.assert_allclose(found, first + np.log(-np.expm1(second - first)), 1e-6, 1e-6)
+
+
+@pytest.mark.parametrize("response", [[0, 0], [1, 1], [0, 1]])
+def test_the_simple_version_has_a_slope_with_any_mix_of_responses(response):
+    """Its errors may come before ndt, and either kind of row may be absent."""
+    rows = trials([0.6 if response[0] else 0.1, 0.7], response)
+    probe = Probe("embedded", [Likelihood.of(Cswald(), rows, np.zeros(2, int), {"ndt"})])
+    eta = np.array(list(link_values(Cswald()).values()))
+    steps = 1e-5 * np.eye(4)
+    densities, slopes = probe.evaluate(np.vstack([eta + steps, eta - steps, eta]))
+    above, below = np.split(densities[:-1].sum(axis=1), 2)
+    np.testing.assert_allclose(slopes[-1], (above - below) / 2e-5, atol=1e-6)
 
 
 def test_without_errors_the_wald_estimates_are_those_of_its_closed_form():

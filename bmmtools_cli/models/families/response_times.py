@@ -110,6 +110,8 @@ def boundary_index(upper: np.ndarray, unit: np.ndarray) -> np.ndarray:
 
 
 class ResponseTimeModel(Model):
+    stan_includes = ("positive_part",)
+
     unit: Literal["seconds", "milliseconds"] = "seconds"
     """The unit of times in a data file. Parameters and results are always in seconds."""
 
