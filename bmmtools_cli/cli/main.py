@@ -6,7 +6,7 @@ from typing import Annotated
 
 import typer
 
-from bmmtools_cli.cli import card, reports, running
+from bmmtools_cli.cli import card, catalogue, reports, running
 from bmmtools_cli.errors import InputError
 
 app = typer.Typer(
@@ -18,6 +18,8 @@ app = typer.Typer(
 )
 
 # One line per command, in the order that --help lists them: app.command("name")(module.function)
+app.command("models")(catalogue.models)
+app.command("init")(catalogue.init)
 app.command("run")(running.run)
 app.command("resume")(running.resume)
 app.command("status")(running.status)

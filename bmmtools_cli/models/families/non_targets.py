@@ -126,6 +126,9 @@ class NonTargetModel(CircularModel):
 
     def notes(self, rows: Rows, subject: np.ndarray) -> list[str]:
         notes, displays = super().notes(rows, subject), self._read_displays(rows)
+        if "set_size" not in rows:
+            sizes = ", ".join(map(str, np.unique(displays["set_size"])))
+            notes.append(f"With no set_size column, the filled nt_features give set sizes {sizes}.")
         if np.all(displays["set_size"] == 1):
             notes.append(
                 "No row has a non-target, so only the prior speaks of swaps. Use mixture2p."

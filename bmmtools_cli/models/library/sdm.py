@@ -40,7 +40,7 @@ KAPPA = Parameter(
 )
 
 _N_NODES = 12
-_NODES = np.tan((np.arange(_N_NODES) + 0.5) * np.pi / (2 * _N_NODES)) ** 2
+NODES = np.tan((np.arange(_N_NODES) + 0.5) * np.pi / (2 * _N_NODES)) ** 2
 
 
 def _draw_orders(rng: np.random.Generator, peak: float, kappa: float, size: int) -> np.ndarray:
@@ -89,7 +89,7 @@ class Sdm(CircularModel):
         return {"error": error_feature(rows["resp_error"], "mu" in free)}
 
     def stan_data(self, features: Rows, unit: np.ndarray, free: Set[str]) -> dict[str, StanValue]:
-        return {"error": features["error"], "biased": int("mu" in free), "nodes": _NODES}
+        return {"error": features["error"], "biased": int("mu" in free), "nodes": NODES}
 
 
 MODEL = Sdm
