@@ -1,6 +1,7 @@
 """Mistakes in what a user gave us. Anything else that raises is our own bug."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
 from difflib import get_close_matches
 
 PlanPath = tuple[str | int, ...]
@@ -20,6 +21,17 @@ class PlanError(InputError):
 
     def __str__(self) -> str:
         return f"{'.'.join(map(str, self.path))}: {self.message}" if self.path else self.message
+
+
+@contextmanager
+def at_place(path: PlanPath) -> Iterator[None]:
+    """Blame a place in the plan for bad input that has no place yet."""
+    try:
+        yield
+    except PlanError:
+        raise
+    except InputError as error:
+        raise PlanError(path, str(error)) from None
 
 
 def suggest(word: str, known: Iterable[str]) -> str:

@@ -90,8 +90,8 @@ data {
   vector[probing ? 0 : n_rows] weight;
 
   int J; // subjects
-  int D; // values per subject: a parameter in a condition, shared ones last
-  int K; // those that vary between subjects
+  int D; // values per subject: a parameter in a condition
+  int K; // terms that vary between subjects; `coding` turns them into values
   int n_coefficients;
   int n_pairs;
   int n_predictors;
@@ -113,13 +113,14 @@ data {
   vector[n_coefficients + K + n_pairs] centre;
   matrix[n_coefficients + K + n_pairs, n_coefficients + K + n_pairs] spread;
 
-  // The likelihood's Gaussian approximation: 0 none, 1 one information for all, 2 one each.
+  // The likelihood's Gaussian approximation in the K coded terms: 0 none, 1 one information
+  // matrix for all subjects, 2 one each.
   int<lower=0, upper=2> conditioning;
-  matrix[conditioning ? J : 0, D] score;
-  matrix[conditioning == 1 ? D : 0, D] mean_information;
-  int n_lower;
+  matrix[conditioning ? J : 0, K] score;
+  matrix[conditioning ? J * K : 0, n_coefficients] information_times_design;
+  matrix[conditioning == 1 ? K : 0, K] mean_information;
   matrix[conditioning == 2 ? J : 0, K * K] information;
-  matrix[conditioning == 2 ? J * D : 0, n_coefficients] information_times_design;
+  int n_lower;
   array[K * K] int cell_row;
   array[K * K] int cell_column;
   array[n_lower] int lower_row;
@@ -157,25 +158,25 @@ transformed parameters {
       } else {
         root = diag_matrix(segment(population, n_coefficients + 1, K));
       }
-      matrix[D, K] A = coding * root;
-      if (conditioning == 2) {
-        matrix[J, K + 1] solved = solve_each(information
-                                             * (A[cell_row, lower_row] .* A[cell_column, lower_column]),
-                                             (score - to_matrix(information_times_design * coefficients, J, D))
-                                             * A, z);
-        u = solved[ : , 1 : K];
-        subject_log_density -= sum(solved[ : , K + 1]);
-      } else if (conditioning == 1) {
-        matrix[D, K] informed = mean_information * A;
-        matrix[K, K] P = A' * informed;
-        matrix[K, K] C = cholesky_decompose(0.5 * (P + P') + identity_matrix(K));
-        matrix[K, K] C_inverse = mdivide_left_tri_low(C, identity_matrix(K));
-        u = ((score * A - subject * informed) * C_inverse' + z) * C_inverse;
-        subject_log_density -= J * sum(log(diagonal(C)));
+      if (conditioning) {
+        matrix[J, K] pull = (score - to_matrix(information_times_design * coefficients, J, K)) * root;
+        if (conditioning == 2) {
+          matrix[J, K + 1] solved = solve_each(information
+                                               * (root[cell_row, lower_row]
+                                                  .* root[cell_column, lower_column]), pull, z);
+          u = solved[ : , 1 : K];
+          subject_log_density -= sum(solved[ : , K + 1]);
+        } else {
+          matrix[K, K] P = root' * mean_information * root;
+          matrix[K, K] C = cholesky_decompose(0.5 * (P + P') + identity_matrix(K));
+          matrix[K, K] C_inverse = mdivide_left_tri_low(C, identity_matrix(K));
+          u = (pull * C_inverse' + z) * C_inverse;
+          subject_log_density -= J * sum(log(diagonal(C)));
+        }
       } else {
         u = z;
       }
-      subject += u * A';
+      subject += u * (coding * root)';
       if (n_bounded > 0) {
         // A soft minimum keeps a value below its bound; the density is taken where it lands.
         matrix[J, n_bounded] excess = (subject[ : , bounded] - bound) ./ bound_softness;

@@ -6,7 +6,7 @@ from typing import Annotated
 
 import typer
 
-from bmmtools_cli.cli import card, catalogue, reports, running
+from bmmtools_cli.cli import card, catalogue, planning, reports, running
 from bmmtools_cli.errors import InputError
 
 app = typer.Typer(
@@ -26,6 +26,8 @@ app.command("status")(running.status)
 app.command("summarize")(reports.summarize)
 app.command("smallest-design")(reports.smallest_design)
 app.command("report")(card.report)
+app.command("check")(planning.check)
+app.command("simulate")(planning.simulate)
 app.command("score")(reports.score)
 
 

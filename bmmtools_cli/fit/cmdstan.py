@@ -56,7 +56,7 @@ class CmdStanTarget:
         with TemporaryDirectory() as folder:
             cmdstanpy.write_stan_json(f"{folder}/data.json", self._data)
             cmdstanpy.write_stan_json(f"{folder}/points.json", {"params_r": points})
-            command = [self._program, "log_prob", "unconstrained_params=points.json"]
+            command = [str(self._program), "log_prob", "unconstrained_params=points.json"]
             command += ["data", "file=data.json", "output", "file=out.csv", f"sig_figs={_DIGITS}"]
             if subprocess.run(command, cwd=folder, capture_output=True).returncode == 0:
                 table = np.loadtxt(
@@ -100,5 +100,5 @@ class CmdStanTarget:
                 int(np.sum(sampler["treedepth__"] >= MAX_TREE_DEPTH)),
                 int(sampler["n_leapfrog__"].sum()),
                 float(sampler["stepsize__"].mean()),
-                np.mean(fit.inv_metric, axis=0) if chains.warmup else chains.inverse_metric,
+                chains.inverse_metric if fit.inv_metric is None else fit.inv_metric.mean(axis=0),
             )

@@ -29,7 +29,7 @@ class RowError(InputError):
 
 def refuse_rows(bad: np.ndarray, message: str) -> None:
     """Raise for the first row that `bad` marks, counting the others."""
-    rows = np.flatnonzero(bad.reshape(len(bad), -1).any(axis=1)) if bad.size else ()
+    rows = np.flatnonzero(bad.reshape(len(bad), -1).any(axis=1) if bad.size else [])
     if len(rows):
         others = f" ({len(rows)} rows in all.)" if len(rows) > 1 else ""
         raise RowError(int(rows[0]), message + others)

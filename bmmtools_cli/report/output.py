@@ -88,7 +88,7 @@ def write_report(report: Report, destination: Destination) -> None:
 
 def render(report: Report, format: str) -> str:
     if format == "csv":
-        return _as_csv(report.frame)
+        return as_csv(report.frame)
     if format == "json":
         return report.frame.write_json() + "\n"
     if format == "table":
@@ -118,7 +118,7 @@ def _with_columns(report: Report, names: Sequence[str]) -> Report:
     return Report(frame, lambda: [make_block("", frame, keys, values)], report.heading)
 
 
-def _as_csv(frame: pl.DataFrame) -> str:
+def as_csv(frame: pl.DataFrame) -> str:
     def defused(text: pl.Expr) -> pl.Expr:
         runs = text.str.contains(_FORMULA) & ~text.str.contains(_NUMBER)
         return pl.when(runs).then("'" + text).otherwise(text)

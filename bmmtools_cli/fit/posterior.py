@@ -1,0 +1,164 @@
+"""The hierarchical fit, from the Laplace pass to checked draws. docs/method.md explains it."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from bmmtools_cli.design.hierarchy import Hierarchy, State
+from bmmtools_cli.fit import hierarchy_data, subset
+from bmmtools_cli.fit.engine import Chains, Draws, FitError, Target, load_target
+from bmmtools_cli.fit.laplace import approximate
+from bmmtools_cli.fit.likelihood import Likelihood
+from bmmtools_cli.fit.program import assemble, empty_hierarchy
+from bmmtools_cli.fit.sampling import Sample, new_seed, sample_enough
+from bmmtools_cli.fit.subjects import Subjects
+from bmmtools_cli.fit.whitening import whiten
+from bmmtools_cli.plan.sampler import Sampler
+
+# Raise it when a change alters draws, so that stored cells count as outdated.
+REVISION = 1
+
+_WARM_WARMUP, _CAREFUL_WARMUP, _PLAIN_WARMUP = 100, 400, 1000
+_CAREFUL_ACCEPTANCE = 0.95
+
+
+@dataclass(frozen=True)
+class Posterior:
+    state: State  # as sampled, before a model's reporting offsets
+    sample: Sample
+    subjects: Subjects  # the likelihood on all rows
+    refits: tuple[str, ...]
+    rows_used: float
+    subset_error: subset.SubsetError | None
+
+
+def fit_hierarchy(
+    likelihoods: Sequence[Likelihood],
+    hierarchy: Hierarchy,
+    terms_of: Callable[[State], np.ndarray],
+    sampler: Sampler,
+    rng: np.random.Generator,
+    allow_subset: bool,
+) -> Posterior:
+    """`terms_of` gives the (term, draw) matrix that must converge. Raises FitError."""
+    with np.errstate(all="ignore"):
+        try:
+            fit = _Fit(likelihoods, hierarchy, terms_of, sampler, rng)
+            return fit.run(allow_subset and not sampler.all_rows and sampler.method == "fast")
+        except np.linalg.LinAlgError as error:
+            raise FitError(f"The Gaussian approximation broke down: {error}.") from None
+
+
+class _Fit:
+    def __init__(
+        self,
+        likelihoods: Sequence[Likelihood],
+        hierarchy: Hierarchy,
+        terms_of: Callable[[State], np.ndarray],
+        sampler: Sampler,
+        rng: np.random.Generator,
+    ) -> None:
+        self.hierarchy, self.terms_of, self.sampler, self.rng = hierarchy, terms_of, sampler, rng
+        self.subjects = Subjects(sampler.engine, likelihoods, hierarchy)
+        self.approximation = approximate(self.subjects)
+        self.data = (
+            empty_hierarchy()
+            | hierarchy_data.hierarchy_data(hierarchy)
+            | hierarchy_data.bound_data(hierarchy, self.subjects.bound, self.approximation)
+        )
+        self.n_population = hierarchy_data.population_size(hierarchy)
+        self.z_shape = hierarchy.shape[0], len(hierarchy.sd_priors)
+
+    def run(self, allow_subset: bool) -> Posterior:
+        subjects = self.subjects
+        weight = None
+        if allow_subset:
+            weight = subset.choose_weights(subjects, self.approximation, self.rng)
+        target = self._load(weight)
+        refits: list[str] = []
+        careful, error = False, None
+        while True:
+            sample = self._sample(target, careful)
+            state = hierarchy_data.read_state(self.hierarchy, sample.draws)
+            if weight is not None:
+                error = subset.measure_error(subjects, weight, state.subject)
+            if weight is not None and error and not error.acceptable:
+                refits.append("subset")
+                weight = None
+                target = self._load(None)
+            elif not careful and (sample.draws.n_divergent or sample.shortfall(self.sampler) > 1):
+                refits.append("divergent" if sample.draws.n_divergent else "slow mixing")
+                careful = True
+            else:
+                used = (
+                    1.0
+                    if weight is None
+                    else np.count_nonzero(weight) / subjects.probe.weight.sum()
+                )
+                return Posterior(state, sample, subjects, tuple(refits), float(used), error)
+
+    def _load(self, weight: np.ndarray | None) -> Target:
+        likelihoods = self.subjects.probe.likelihoods
+        if weight is not None:
+            likelihoods = subset.reweighted(self.subjects, weight)
+        source, rows = assemble(likelihoods)
+        weights = np.concatenate([each.weight for each in likelihoods])
+        data: dict[str, Any] = self.data | rows | {"weight": weights}
+        centre = hierarchy_data.population_start(self.hierarchy, self.approximation)
+        spread = data["spread"]
+        if self.sampler.method == "fast":
+            data |= hierarchy_data.conditioning_data(self.hierarchy, self.approximation)
+            unscaled = load_target(self.sampler.engine, source, data)
+            centre, spread = whiten(unscaled, self.hierarchy, centre)
+        return load_target(self.sampler.engine, source, data | {"centre": centre, "spread": spread})
+
+    def _sample(self, target: Target, careful: bool) -> Sample:
+        sampler = self.sampler
+        if sampler.method == "plain":
+            warmup = sampler.warmup or _PLAIN_WARMUP
+        else:
+            warmup = max(sampler.warmup or _WARM_WARMUP, _CAREFUL_WARMUP * careful)
+        chains = Chains(
+            sampler.chains,
+            warmup,
+            sampler.draws,
+            new_seed(self.rng),
+            max(sampler.acceptance, _CAREFUL_ACCEPTANCE * careful),
+            self._starts(target),
+            step_size=0.5,
+        )
+        return sample_enough(
+            target,
+            chains,
+            sampler,
+            self.rng,
+            lambda draws: self.terms_of(hierarchy_data.read_state(self.hierarchy, draws)),
+            self._last_draws,
+            lambda draws: careful or not draws.n_divergent,
+        )
+
+    def _starts(self, target: Target) -> list[dict[str, np.ndarray]]:
+        """Draws of the approximation, pulled towards its centre where they are far too unlikely."""
+        size = self.n_population + int(np.prod(self.z_shape))
+        points = self.rng.standard_normal((self.sampler.chains, size))
+        for _ in range(10):
+            heights, slopes = target.gradients(np.vstack([np.zeros(size), points]))
+            usable = (heights[0] - heights < 2 * size + 10) & np.isfinite(slopes).all(axis=1)
+            if usable[1:].all():
+                break
+            points[~usable[1:]] /= 2
+        return [self._named(point) for point in points]
+
+    def _last_draws(self, draws: Draws) -> list[dict[str, np.ndarray]]:
+        last = np.hstack([draws.variable("standard")[:, -1], draws.variable("z")[:, -1]])
+        return [self._named(point) for point in last]
+
+    def _named(self, point: np.ndarray) -> dict[str, np.ndarray]:
+        return {
+            "probe_eta": point[:0],
+            "probe_weight": point[:0],
+            "standard": point[: self.n_population],
+            "z": point[self.n_population :].reshape(self.z_shape, order="F"),
+        }

@@ -1,0 +1,25 @@
+"""The plan's `sampler` section."""
+
+from typing import Literal
+
+from pydantic import Field
+
+from bmmtools_cli.plan.section import Count, Section
+
+
+class Sampler(Section):
+    engine: Literal["embedded", "cmdstan"] = "embedded"
+    """embedded needs no compiler; cmdstan is the reference."""
+    chains: Count = Field(default=4, le=64)
+    min_ess: Count = Field(default=400, le=100_000)
+    """Sampling goes on until every term has this bulk effective sample size."""
+    all_rows: bool = False
+    """Never let a weighted subset of the rows stand in for all."""
+    method: Literal["fast", "plain"] = "fast"
+    """plain is ordinary non-centred NUTS on all rows, for comparison."""
+    draws: Count = Field(default=750, ge=50, le=100_000)
+    """Per chain, before any extension."""
+    warmup: Count | None = Field(default=None, ge=20, le=100_000)
+    acceptance: float = Field(default=0.8, gt=0, lt=1)
+    strict: bool = False
+    """Count a fit as converged only with R-hat ≤ 1.01, tail ESS ≥ 400 and no divergence."""
