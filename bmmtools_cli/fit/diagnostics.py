@@ -3,9 +3,9 @@
 from dataclasses import dataclass
 
 import numpy as np
-from arviz_stats.base import array_stats
 from scipy import special
 
+from bmmtools_cli.fit import mixing
 from bmmtools_cli.plan.sampler import Sampler
 
 TARGET_RHAT = 1.01
@@ -45,8 +45,8 @@ def _diagnose(draws: np.ndarray) -> np.ndarray:
     split = np.concatenate([draws[:, :, :half], draws[:, :, -half:]], axis=1)
     bulk, folded = _normal_scores(split), _normal_scores(np.abs(split - median))
     with np.errstate(all="ignore"):
-        rhat = array_stats.rhat(np.stack([bulk, folded]), method="identity")
-        ess = array_stats.ess(np.stack([bulk, split <= low, split <= high]), method="identity")
+        rhat = mixing.rhat(np.stack([bulk, folded]))
+        ess = mixing.ess(np.stack([bulk, split <= low, split <= high]))
     result = np.array([rhat.max(axis=0), ess[0], ess[1:].min(axis=0)])
     return np.where(np.ptp(draws, axis=(1, 2)) > 0, result, np.nan)
 
