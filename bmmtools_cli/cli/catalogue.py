@@ -60,4 +60,4 @@ def init(
     from bmmtools_cli.report.starter_plan import starter_plan
 
     chosen = _parse_options(options)
-    print(starter_plan(_model(model, chosen), chosen), end="")
+    print(starter_plan(_model(model, chosen), chosen, model * model.endswith(".py")), end="")

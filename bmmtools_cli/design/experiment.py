@@ -59,7 +59,7 @@ def resolve_experiment(
     plan: Plan, base_dir: Path, design: Mapping[str, Any], path: PlanPath = ("grid",)
 ) -> Experiment:
     """`path` is where the design's axes stand in the plan."""
-    variant = apply_design(plan, design, path)
+    variant = apply_design(plan, design, path, base_dir)
     plan = variant.plan
     with variant.blaming_axes():
         factors = planned_factors(plan.conditions)

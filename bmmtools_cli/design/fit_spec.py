@@ -151,6 +151,8 @@ def _role(
         kind = "shared"
     own = [*task.within, *between_factors(factors)]
     default = own if truth is None else [*truth.mentioned.get(stem, ()), *tested]
+    if truth is None and kind == parameter.kind == "shared":
+        default = [*tested]
     chosen = fit.by.get(stem, default)
     for name in set(chosen) - {*own, *plan.covariates}:
         message = f"There is no factor or covariate '{name}' for {stem}."
@@ -183,6 +185,8 @@ def _least_correlated(task: Task, truth: Truth | None) -> str:
 
 def _covers(task: Task, roles: Mapping[str, Role], truth: Truth) -> bool:
     """Whether each unit's fitted likelihood can be the one that generated its rows."""
+    if type(task.fitted) is not type(task.model):
+        return False
     if task.fitted.fingerprint() != task.model.fingerprint():
         return False
     for stem in task.parameters():

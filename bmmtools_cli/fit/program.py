@@ -19,7 +19,7 @@ def _hierarchy() -> str:
     return (STAN_DIR / "hierarchy.stan").read_text(encoding="utf-8")
 
 
-def _declare(name: str, value: StanValue) -> tuple[str, dict[str, Any]]:
+def declare(name: str, value: StanValue) -> tuple[str, dict[str, Any]]:
     """Sizes are data too, so that one compiled program serves every data set."""
     array = np.asarray(value)
     sizes = {f"{name}_size{axis + 1}": size for axis, size in enumerate(array.shape)}
@@ -48,7 +48,7 @@ def assemble(likelihoods: Sequence[Likelihood]) -> tuple[str, dict[str, Any]]:
         names = []
         for name, value in (layout | likelihood.stan_arguments()).items():
             names.append(f"task{number}_{name}")
-            declaration, values = _declare(names[-1], value)
+            declaration, values = declare(names[-1], value)
             declarations.append(declaration)
             data |= values
         start, rows, columns, *arguments = names

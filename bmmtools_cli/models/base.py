@@ -76,6 +76,8 @@ class Column:
     missing_allowed: bool = False
     # A file may lack an optional column; `Model.read` then fills it in or does without.
     optional: bool = False
+    # Every condition needs several values of this input, so no factor can supply it.
+    varies_in_condition: bool = False
 
 
 @dataclass(frozen=True)
@@ -115,6 +117,7 @@ class Model(BaseModel):
     revision: ClassVar[int] = 1
     # Each trial depends on earlier ones, so a unit's rows stay whole and in order.
     sequential: ClassVar[bool] = False
+    correlation_prior: ClassVar[str] = "lkj(1)"
     # The option sets that the shared tests and the benchmarks cover.
     variants: ClassVar[tuple[dict[str, Any], ...]] = ({},)
 
@@ -214,9 +217,22 @@ class Model(BaseModel):
         """Summaries of one unit's rows that a reader understands, for predictive checks."""
         return {}
 
+    def extremes(self) -> dict[str, tuple[float, float]]:
+        """The floor and the ceiling of statistics that tell little of a person who reaches one."""
+        return {}
+
+    def plausible(self) -> dict[str, tuple[float, float]]:
+        """Ranges that a real study's median subject stays in: of statistics, or of parameters on
+        the natural scale. The prior check counts the draws that leave them."""
+        return {}
+
     def expected(self, eta: Mapping[str, np.ndarray], rows: Rows) -> Rows:
         """Each row's mean response, where a formula exists. `eta` is (draw, row)."""
         return {}
+
+    def point_masses(self, rows: Rows) -> np.ndarray:
+        """The rows of a continuous response that get a probability rather than a density."""
+        return np.zeros(len(next(iter(rows.values()))), bool)
 
     def curve(self, rows: Rows) -> Curve | None:
         """The curve that the model is about, if it has one."""

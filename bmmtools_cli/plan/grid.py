@@ -5,6 +5,7 @@ from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass
 from itertools import product
+from pathlib import Path
 from typing import Any
 
 from pydantic import ValidationError
@@ -75,7 +76,9 @@ class Variant:
             raise
 
 
-def apply_design(plan: Plan, design: Mapping[str, Any], path: PlanPath = ("grid",)) -> Variant:
+def apply_design(
+    plan: Plan, design: Mapping[str, Any], path: PlanPath = ("grid",), base_dir: Path = Path()
+) -> Variant:
     data = plan.model_dump(exclude_unset=True, exclude={"grid", "cluster"})
     sizes: dict[str, int | None] = {"n_subjects": None, "n_trials": None}
     origins: dict[PlanPath, PlanPath] = {}
@@ -83,7 +86,7 @@ def apply_design(plan: Plan, design: Mapping[str, Any], path: PlanPath = ("grid"
         if axis in sizes:
             sizes[axis] = _size(axis, value, (*path, axis))
             continue
-        place = _place_of(plan, axis, value, (*path, axis))
+        place = _place_of(plan, axis, value, (*path, axis), base_dir)
         origins[place] = (*path, axis)
         if place[0] == "truth" and place[1] not in plan.truth:
             origins[place[:2]] = (*path, axis)
@@ -105,7 +108,7 @@ def _size(axis: str, value: Any, path: PlanPath) -> int:
     return value
 
 
-def _place_of(plan: Plan, axis: str, value: Any, path: PlanPath) -> PlanPath:
+def _place_of(plan: Plan, axis: str, value: Any, path: PlanPath, base_dir: Path) -> PlanPath:
     prefix, _, rest = axis.partition(".")
     if "~" in axis:
         sides = sorted(axis.replace(" ", "").split("~"))
@@ -128,9 +131,12 @@ def _place_of(plan: Plan, axis: str, value: Any, path: PlanPath) -> PlanPath:
             return "components", name, "n_trials"
         option = axis.removeprefix(f"{name}/")
         at = ("components", name, "model")
-        if option != axis and option in chosen_class(component.model, at).model_fields:
+        if option != axis and option in chosen_class(component.model, base_dir, at).model_fields:
             return *at, option
-    if plan.model is not None and axis in chosen_class(plan.model, ("model",)).model_fields:
+    if (
+        plan.model is not None
+        and axis in chosen_class(plan.model, base_dir, ("model",)).model_fields
+    ):
         return "model", axis
     if (offer := suggest(axis, ["n_subjects", "n_trials"])).endswith("?"):
         raise PlanError(path, f"unknown axis '{axis}'. {offer}")

@@ -53,15 +53,17 @@ def _optional_sections(model: Model, example: Parameter) -> list[str]:
     return [f"# {line}" for line in lines]
 
 
-def starter_plan(model: Model, options: Mapping[str, Any]) -> str:
+def starter_plan(model: Model, options: Mapping[str, Any], name: str = "") -> str:
+    """`name` is the path of a user's model."""
     free = [parameter for parameter in model.parameters() if parameter.kind != "fixed"]
     example = next((parameter for parameter in free if parameter.kind == "varying"), free[0])
-    choice = {"name": model.name, **options} if options else model.name
+    name = name or model.name
+    choice = {"name": name, **options} if options else name
     lines = [
         f"# {model.title}",
         "# Save this as study.yaml, then: bmmtools run study.yaml",
         "seed: 1",
-        _line(f"model: {as_yaml(choice)}", f"`bmmtools models {model.name}` lists its options"),
+        _line(f"model: {as_yaml(choice)}", f"`bmmtools models {name}` lists its options"),
         "",
         "# Typical values: replace them. value: natural scale. sd: between subjects, link scale.",
         "truth:",

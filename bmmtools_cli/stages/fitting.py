@@ -15,8 +15,10 @@ from bmmtools_cli.design.terms import Term, Terms
 from bmmtools_cli.fit.engine import FitError
 from bmmtools_cli.fit.likelihood import Likelihood
 from bmmtools_cli.fit.ml import maximise
+from bmmtools_cli.fit.own_likelihood import check_own_likelihood
 from bmmtools_cli.fit.posterior import Posterior, fit_hierarchy
 from bmmtools_cli.fit.sampling import Sample
+from bmmtools_cli.models.own import OwnModel
 from bmmtools_cli.plan.sampler import Sampler
 from bmmtools_cli.score.estimates import CI_LEVEL, summarize_draws
 
@@ -43,8 +45,16 @@ def likelihoods_of(layout: Layout) -> list[Likelihood]:
     return [Likelihood.of(x.model, x.data.rows, x.data.unit, x.free) for x in layout.tasks]
 
 
+def check_own_likelihoods(layout: Layout, sampler: Sampler) -> None:
+    for x in layout.tasks:
+        if isinstance(x.model, OwnModel):
+            likelihood = Likelihood.of(x.model, x.data.rows, x.data.unit, x.free)
+            check_own_likelihood(x.model, likelihood, sampler.engine)
+
+
 def fit_layout(layout: Layout, sampler: Sampler, rng: np.random.Generator) -> Fitted:
     start, terms = cpu_seconds(), Terms(layout)
+    check_own_likelihoods(layout, sampler)
     own_data = all(x.is_covariate or x.name in layout.spec.well_specified for x in layout.tasks)
     try:
         posterior = fit_hierarchy(

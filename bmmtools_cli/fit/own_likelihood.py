@@ -1,0 +1,83 @@
+"""Mistakes in a user's Stan function, found in a program that keeps the file's line numbers."""
+
+import re
+
+import numpy as np
+
+from bmmtools_cli.errors import InputError
+from bmmtools_cli.fit.engine import EngineName, FitError, load_target
+from bmmtools_cli.fit.likelihood import Likelihood
+from bmmtools_cli.fit.program import declare
+from bmmtools_cli.models.base import StanValue
+from bmmtools_cli.models.own import OwnModel
+
+_COMMENT = re.compile(r"//[^\n]*|/\*.*?\*/", re.DOTALL)
+
+
+def check_own_likelihood(model: OwnModel, likelihood: Likelihood, engine: EngineName) -> None:
+    """Raise InputError unless the function takes these rows and returns one number for each."""
+    file, function = model.stan_file, f"{model.likelihood}_log_lik"
+    arguments = likelihood.stan_arguments()
+    _check_signature(model, function, arguments)
+    declarations, data = [], {}
+    for name, value in arguments.items():
+        declaration, values = declare(f"given_{name}", value)
+        declarations.append(declaration)
+        data |= values
+    data["n_units"], data["n_parameters"] = likelihood.eta_shape
+    call = f"{function}(eta, {', '.join(f'given_{name}' for name in arguments)})"
+    source = (
+        f"functions {{ {file.text}\n}}\n"
+        f"data {{ int n_units; int n_parameters; {' '.join(declarations)} }}\n"
+        "parameters { matrix[n_units, n_parameters] eta; real counter; }\n"
+        f"model {{ target += counter * num_elements({call}); }}\n"
+    )
+    try:
+        target = load_target(engine, source, data)
+    except (InputError, FitError) as error:
+        raise InputError(_located(model, str(error))) from None
+    typical = np.repeat([each.typical for each in model.parameters()], data["n_units"])
+    length = target.gradients(np.append(typical, 0)[None])[1][0, -1]
+    # NaN is a rejection of these values, which a bounded parameter may well bring about.
+    if np.isfinite(length) and length != len(likelihood.unit):
+        raise InputError(
+            f"{file.path}: {function} must return a log density for each of the "
+            f"{len(likelihood.unit)} rows, as in vector[size(unit)], but returns {length:.0f}."
+        )
+
+
+def _check_signature(model: OwnModel, function: str, arguments: dict[str, StanValue]) -> None:
+    """Stan matches arguments by place, so two vectors in the wrong order would go unnoticed."""
+    text = _COMMENT.sub(lambda comment: "\n" * comment[0].count("\n"), model.stan_file.text)
+    found = re.search(rf"\bvector\s+{function}\s*\(([^()]*)\)", text)
+    expected = ["matrix eta", *(f"{_stan_type(x)} {name}" for name, x in arguments.items())]
+    if found and _bare(found[1]) == _bare(",".join(expected)):
+        if re.search(r"^\s*functions\s*\{", text):
+            raise InputError(f"{model.stan_file.path}: remove `functions {{ }}` around the code.")
+        return
+    line = f", line {text.count(chr(10), 0, found.start()) + 1}" if found else ""
+    raise InputError(
+        f"{model.stan_file.path}{line}: to match {model.python_file.path.name}, the function must "
+        f"be declared as\n  vector {function}({', '.join(expected)})"
+    )
+
+
+def _bare(declarations: str) -> str:
+    return re.sub(r"\bdata\s|\s", "", declarations)
+
+
+def _stan_type(value: StanValue) -> str:
+    array = np.asarray(value)
+    if array.dtype.kind in "biu":
+        return f"array[{',' * (array.ndim - 1)}] int" if array.ndim else "int"
+    return ("data real", "data vector", "data matrix")[array.ndim]
+
+
+def _located(model: OwnModel, message: str) -> str:
+    file = model.stan_file
+    found = re.search(r"error in '[^']*', line (\d+).*-{20,}\s*(.*)", message, re.DOTALL)
+    if not found:
+        return f"{file.path}: {message}"
+    lines = file.text.splitlines()
+    number = min(int(found[1]), len(lines))
+    return f"{file.path}, line {number}: {found[2].strip()}\n  {lines[number - 1].strip()}"
