@@ -1,6 +1,8 @@
 """A covariate inside a joint fit: one standardised score per person, with a known reliability."""
 
-from collections.abc import Set
+from collections.abc import Mapping, Set
+
+import numpy as np
 
 from bmmtools_cli.models.base import Column, Model, Parameter, Priors, Rows, StanValue
 
@@ -21,6 +23,14 @@ class MeasuredCovariate(Model):
     def columns(self) -> tuple[Column, ...]:
         return (Column("score", "the observed score, standardised", "response"),)
 
+    @property
+    def _error_sd(self) -> float:
+        return max((1 - self.reliability) ** 0.5, _LEAST_ERROR_SD)
+
+    def simulate(
+        self, rng: np.random.Generator, eta: Mapping[str, np.ndarray], rows: Rows, unit: np.ndarray
+    ) -> Rows:
+        return {"score": rng.normal(eta["score"], self._error_sd)}
+
     def stan_data(self, features: Rows, unit: object, free: Set[str]) -> dict[str, StanValue]:
-        error_sd = max((1 - self.reliability) ** 0.5, _LEAST_ERROR_SD)
-        return {"score": features["score"], "error_sd": error_sd}
+        return {"score": features["score"], "error_sd": self._error_sd}
