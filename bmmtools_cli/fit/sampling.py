@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from bmmtools_cli.fit.diagnostics import TARGET_RHAT, Diagnostics, diagnose
+from bmmtools_cli.fit.diagnostics import Diagnostics, diagnose
 from bmmtools_cli.fit.engine import Chains, Draws, FitError, Target
 from bmmtools_cli.plan.sampler import Sampler
 
@@ -24,7 +24,7 @@ class Sample:
         """By what factor the run must grow; at most 1 if it is long enough."""
         ess = sampler.min_ess / self.diagnostics.ess_bulk[:-1].min()
         tail = 400 / self.diagnostics.ess_tail.min() if sampler.strict else 0
-        rhat = (self.diagnostics.rhat.max() - 1) / (TARGET_RHAT - 1)
+        rhat = (self.diagnostics.rhat.max() - 1) / (sampler.max_rhat - 1)
         worst = np.max([ess, tail, rhat])
         return float(worst) if np.isfinite(worst) else math.inf
 

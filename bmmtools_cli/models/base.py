@@ -136,6 +136,12 @@ class Model(BaseModel):
         """
         raise NotImplementedError
 
+    def log_lik(
+        self, eta: Mapping[str, np.ndarray], rows: Rows, unit: np.ndarray
+    ) -> np.ndarray | None:
+        """Each row's log density, with `eta` as in `simulate`. Calibration prefers it to Stan's."""
+        return None
+
     def default_n_trials(self) -> int | None:
         """The length of the model's own design, if it has one."""
         return None

@@ -7,6 +7,7 @@ from pydantic import BeforeValidator, Field, model_validator
 from bmmtools_cli.plan.cluster import Cluster
 from bmmtools_cli.plan.data import Data
 from bmmtools_cli.plan.sampler import Sampler
+from bmmtools_cli.plan.sbc import Sbc
 from bmmtools_cli.plan.section import Count, Level, Names, Number, Section, Whole
 from bmmtools_cli.plan.targets import Precision, Target
 from bmmtools_cli.plan.truth import Amount, TruthLine
@@ -115,6 +116,7 @@ class Plan(Section):
     precision: Precision = {}
     targets: tuple[Target, ...] = ()
     data: Data | None = None
+    sbc: Sbc | None = None
     cluster: Cluster | None = None
 
     @model_validator(mode="before")

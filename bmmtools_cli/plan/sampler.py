@@ -13,6 +13,8 @@ class Sampler(Section):
     chains: Count = Field(default=4, le=64)
     min_ess: Count = Field(default=400, le=100_000)
     """Sampling goes on until every term has this bulk effective sample size."""
+    max_rhat: float = Field(default=1.01, gt=1, le=1.05)
+    """Sampling also goes on until no R-hat is above this."""
     all_rows: bool = False
     """Never let a weighted subset of the rows stand in for all."""
     method: Literal["fast", "plain"] = "fast"

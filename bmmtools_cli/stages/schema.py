@@ -1,5 +1,7 @@
 """The columns of cell files. Every value is on the link scale; reports transform them."""
 
+from typing import Any
+
 import polars as pl
 
 # One row per fit, term, level, subject and estimator.
@@ -51,8 +53,77 @@ FIT_COLUMNS = pl.Schema(
     }
 )
 
+
+def _records(**fields: Any) -> pl.List:
+    return pl.List(pl.Struct(fields))
+
+
+_NUMBERS, _TEXTS = pl.List(pl.Float64), pl.List(pl.String)
+_INTERVAL = {"estimate": float, "ci_low": float, "ci_high": float}
+
+# Of a fit to real data, per term. Draws are stored chain after chain.
+DRAW_COLUMNS = pl.Schema(
+    {
+        "parameter_link": pl.String,  # that of the parameter behind an effect or SD
+        "post_sd_natural": pl.Float64,
+        "offset": pl.Float64,  # a subject's departure from the mean of subjects like them
+        "offset_low": pl.Float64,
+        "offset_high": pl.Float64,
+        "draws": _NUMBERS,
+    }
+)
+
+# Of a fit to real data as a whole, on the cell's first row alone. `cell` names a condition.
+DETAIL_COLUMNS = pl.Schema(
+    {
+        "priors": _records(
+            term=str, level=str, prior=str, on=str, source=str, low=float, high=float
+        ),
+        "means": _records(
+            term=str,
+            link=str,
+            additive=bool,
+            factors=_records(name=str, levels=_TEXTS),
+            cells=_records(levels=_TEXTS, draws=_NUMBERS),
+            slopes=_records(name=str, mean=float, draws=_NUMBERS),
+        ),
+        "fitted": _records(line=int, id=str, cell=str, quantity=str, observed=float, **_INTERVAL),
+        "curve": pl.Struct(
+            {
+                **dict.fromkeys(["x_label", "y_label", "shade_label"], pl.String),
+                "lines": _records(cell=str, x=float, **_INTERVAL),
+                "points": _records(cell=str, x=float, y=float, shade=float),
+            }
+        ),
+        "loo": pl.Struct(
+            {
+                # The last two are hashes: fits are comparable only if they agree in both.
+                **dict.fromkeys(["model", "responses", "point_masses"], pl.String),
+                "n_draws": pl.Int64,
+                "rows": _records(line=int, id=str, elpd_loo=float, p_loo=float, pareto_k=float),
+            }
+        ),
+    }
+)
+
+# One row per fit and ranked quantity.
+RANK_COLUMNS = pl.Schema(
+    {
+        **{name: ESTIMATE_COLUMNS[name] for name in ("fit", "term", "level", "id", "true_value")},
+        "rank": pl.Int64,
+        "max_rank": pl.Int64,
+        "n_rejected": pl.Int64,  # data sets drawn and discarded before this one
+        "n_rows": pl.Int64,
+        "n_rows_constant": pl.Int64,  # their log density never moves with the parameters
+        "n_rows_zero": pl.Int64,  # it is always 0
+    }
+)
+
 SCHEMAS = {
+    "sbc": pl.Schema({**RANK_COLUMNS, **FIT_COLUMNS}),
     "recovery": pl.Schema({**ESTIMATE_COLUMNS, **FIT_COLUMNS}),
-    # Draws are stored chain after chain.
-    "data": pl.Schema({**ESTIMATE_COLUMNS, **FIT_COLUMNS, "draws": pl.List(pl.Float64)}),
+    "data": pl.Schema({**ESTIMATE_COLUMNS, **FIT_COLUMNS, **DRAW_COLUMNS, **DETAIL_COLUMNS}),
+    "sensitivity": pl.Schema(
+        {**ESTIMATE_COLUMNS, **FIT_COLUMNS, "priors": DETAIL_COLUMNS["priors"]}
+    ),
 }
