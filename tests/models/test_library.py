@@ -84,20 +84,28 @@ def test_reference_densities(case):
 
 
 def test_reference_densities_under_cmdstan(cmdstan):
-    """One program holds every case, so there is one compilation."""
+    """One program calls each Stan likelihood once, so there is one compilation.
+
+    Every run of it takes the next case of each likelihood.
+    """
+    by_likelihood = {}
     # One impossible row would void the gradient that carries all the others' densities.
-    cases = [case for case in CASES if np.isfinite(case.expected).all()]
-    likelihoods = [
-        Likelihood.of(case.model, case.rows, np.arange(len(case.eta)), set(names(case.model)))
-        for case in cases
-    ]
-    eta = np.concatenate([case.eta.ravel(order="F") for case in cases])
-    densities, _ = Probe("cmdstan", likelihoods).evaluate(eta[None])
-    ends = np.cumsum([len(likelihood.unit) for likelihood in likelihoods])
-    for case, likelihood, own in zip(
-        cases, likelihoods, np.split(densities[0], ends), strict=False
-    ):
-        assert_matches(case, own[likelihood.row_of_data])
+    for case in (case for case in CASES if np.isfinite(case.expected).all()):
+        by_likelihood.setdefault(case.model.likelihood, []).append(case)
+    assert {model.likelihood for model in VARIANTS.values()} <= set(by_likelihood)
+    for turn in range(max(map(len, by_likelihood.values()))):
+        cases = [own[turn % len(own)] for own in by_likelihood.values()]
+        likelihoods = [
+            Likelihood.of(case.model, case.rows, np.arange(len(case.eta)), set(names(case.model)))
+            for case in cases
+        ]
+        eta = np.concatenate([case.eta.ravel(order="F") for case in cases])
+        densities, _ = Probe("cmdstan", likelihoods).evaluate(eta[None])
+        ends = np.cumsum([len(likelihood.unit) for likelihood in likelihoods])[:-1]
+        for case, likelihood, own in zip(
+            cases, likelihoods, np.split(densities[0], ends), strict=True
+        ):
+            assert_matches(case, own[likelihood.row_of_data])
 
 
 def a_tenth_lower(model, values, index):

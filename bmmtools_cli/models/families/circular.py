@@ -116,7 +116,8 @@ class CircularModel(Model):
 
     def notes(self, rows: Rows, subject: np.ndarray) -> list[str]:
         error = self.read_angles(rows, "resp_error")
-        size, notes = np.abs(error), []
+        size = np.abs(error)
+        notes: list[str] = []
         if len(error) < _ROWS_TO_JUDGE:
             return notes
         if suspects := _subjects_with_excess_zeros(size, subject):
