@@ -4,11 +4,13 @@ Bad input raises `bmmtools_cli.errors.InputError`.
 """
 
 import warnings
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 
 import polars as pl
 
 from bmmtools_cli.errors import InputError
+from bmmtools_cli.plan.section import as_list
 from bmmtools_cli.report import smallest_design as _smallest_design
 from bmmtools_cli.report import summary as _summary
 from bmmtools_cli.report.frames import Options
@@ -46,11 +48,15 @@ def summarize(
     level: str | None = None,
     term: str | None = None,
     scale: str = "natural",
+    by: Sequence[str] = (),
+    within: Sequence[str] = (),
+    reference: str | None = None,
+    at: Mapping[str, float] | None = None,
 ) -> pl.DataFrame:
     """A table of `bmmtools summarize`, with every column."""
     if scale not in ("natural", "link"):
         raise InputError(f"scale is '{scale}'. Give 'natural' or 'link'.")
-    options = Options(scale=scale, level=level, term=term)
+    options = Options(scale, False, level, term, as_list(by), as_list(within), reference, at or {})
     return _frame(_summary.summarize(open_run(Path(folder)), options, table))
 
 

@@ -6,6 +6,8 @@ from typing import Annotated, Literal
 
 import typer
 
+from bmmtools_cli.errors import InputError
+
 Folder = Annotated[
     Path | None,
     typer.Argument(metavar="[DIR]", help="The run folder. Default: the only one under runs/."),
@@ -23,6 +25,12 @@ Output = Annotated[
     Path | None, typer.Option(help="Write to this file; its ending gives the default format.")
 ]
 Columns = Annotated[list[str] | None, typer.Option(help="Only these columns, separated by commas.")]
+Targets = Annotated[
+    list[str] | None,
+    typer.Option(help="Such as r_low=0.8 or power=0.8; may be repeated. Default: the plan's."),
+]
+Estimator = Annotated[str | None, typer.Option(help="Such as bayes, ml or model.")]
+Direction = Annotated[str | None, typer.Option(help="Of power: positive or negative.")]
 Strict = Annotated[
     bool,
     typer.Option("--strict", help="Converged means R-hat <= 1.01, tail ESS >= 400, no divergence."),
@@ -35,11 +43,21 @@ def _split(texts: list[str] | None) -> list[str]:
     return [part.strip() for part in parts if part.strip()]
 
 
+def _values(texts: list[str] | None) -> dict[str, float]:
+    values = {}
+    for text in _split(texts):
+        found = re.fullmatch(r"(.+?)\s*=\s*([-+]?\d*\.?\d+)", text)
+        if not found:
+            raise InputError(f"--at: write a covariate and a number, as in age=30, not '{text}'.")
+        values[found[1]] = float(found[2])
+    return values
+
+
 def summarize(
     folder: Folder = None,
     table: Annotated[
         str | None,
-        typer.Option(help="Such as recovery, estimates, fits, posterior or tradeoffs."),
+        typer.Option(help="Such as recovery, estimates, fits, posterior, means or contrasts."),
     ] = None,
     level: Level = None,
     term: Term = None,
@@ -51,6 +69,18 @@ def summarize(
     stage: Annotated[
         str | None, typer.Option(help="The stage to read, where a run has several.")
     ] = None,
+    by: Annotated[
+        list[str] | None, typer.Option(help="The factors of --table means or contrasts.")
+    ] = None,
+    within: Annotated[
+        list[str] | None, typer.Option(help="Contrast within each level of this factor.")
+    ] = None,
+    reference: Annotated[
+        str | None, typer.Option(help="Contrast each level with this one. Default: all pairs.")
+    ] = None,
+    at: Annotated[
+        list[str] | None, typer.Option(help="A covariate's value, as in age=30. Default: its mean.")
+    ] = None,
 ) -> None:
     """Show the results of a run, finished or not."""
     from bmmtools_cli.report import summary
@@ -59,20 +89,19 @@ def summarize(
     from bmmtools_cli.run_folder import open_run
 
     destination = choose_destination(format, output, _split(columns))
-    options = Options(scale, strict, level, term)
+    options = Options(
+        scale, strict, level, term, _split(by), _split(within), reference, _values(at)
+    )
     write_report(summary.summarize(open_run(folder), options, table, stage), destination)
 
 
 def smallest_design(
     folder: Folder = None,
-    target: Annotated[
-        list[str] | None,
-        typer.Option(help="Such as r_low=0.8 or power=0.8; may be repeated. Default: the plan's."),
-    ] = None,
+    target: Targets = None,
     term: Term = None,
     level: Level = None,
-    estimator: Annotated[str | None, typer.Option(help="Such as bayes, ml or model.")] = None,
-    direction: Annotated[str | None, typer.Option(help="Of power: positive or negative.")] = None,
+    estimator: Estimator = None,
+    direction: Direction = None,
     along: Annotated[
         str | None,
         typer.Option(

@@ -121,7 +121,7 @@ def lay_out(dataset: Dataset, spec: FitSpec, task: str | None) -> Layout:
         tuple(prior for each in placed for prior in priors.coefficients(each.coded)),
         tuple(prior for each in placed for prior in priors.sds(each.coded)),
         _blocks(tasks, placed, spec.correlated[task], spec.options.correlated is None),
-        priors.lkj_shape(),
+        priors.lkj_shape(tasks[0].model.correlation_prior if len(tasks) == 1 else "lkj(1)"),
     )
     return Layout(dataset, spec, tuple(tasks), tuple(placed), hierarchy)
 

@@ -2,10 +2,14 @@
 
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass
+from typing import TYPE_CHECKING
 
 from bmmtools_cli.design.coding import CodedParameter
 from bmmtools_cli.errors import PlanError, at_place, suggest
 from bmmtools_cli.models.priors import Prior, coefficient_prior, lkj_shape, sd_prior
+
+if TYPE_CHECKING:
+    from bmmtools_cli.design.layout import Layout
 
 
 @dataclass(frozen=True)
@@ -34,9 +38,9 @@ class PriorChoice:
                 priors.append(sd_prior(text))
         return priors
 
-    def lkj_shape(self) -> float:
+    def lkj_shape(self, default: str) -> float:
         with at_place(("priors", "cor")):
-            return lkj_shape(self.lines.get("cor", "lkj(1)"))
+            return lkj_shape(self.lines.get("cor", default))
 
     def _line(self, keys: Sequence[str], default: str) -> tuple[str, str]:
         lines = {key.replace(" ", ""): (key, text) for key, text in self.lines.items()}
@@ -48,6 +52,17 @@ def coefficient_names(coded: CodedParameter) -> list[tuple[str, bool]]:
     """Each with whether it is a mean."""
     slopes = [(f"{coded.stem}[{name}]", False) for name in coded.role.predictors]
     return [*zip(coded.means.names, coded.means.is_mean, strict=True), *slopes]
+
+
+def priors_in_force(layout: "Layout") -> dict[str, str]:
+    """By the key that would set each."""
+    hierarchy = layout.hierarchy
+    names = [name for each in layout.parameters for name, _ in coefficient_names(each.coded)]
+    names += [f"sd.{name}" for name in layout.varying_names]
+    priors = hierarchy.coefficient_priors + hierarchy.sd_priors
+    texts = [f"{prior}{' on the natural scale' * prior.natural}" for prior in priors]
+    correlations = {"cor": f"lkj({hierarchy.lkj_shape:g})"} if len(hierarchy.pairs) else {}
+    return dict(zip(names, texts, strict=True)) | correlations
 
 
 def prior_keys(coded: CodedParameter) -> list[str]:

@@ -126,6 +126,10 @@ class Terms:
             subject[:, :, placed.values] += offset[:, :, None]
         return subject
 
+    def shifted_stems(self) -> set[str]:
+        """The parameters that are reported with an offset."""
+        return {x.coded.stem for x, _ in self._offsets(np.zeros((1, *self.layout.hierarchy.shape)))}
+
     def _offsets(self, subject: np.ndarray) -> list[tuple[Placed, np.ndarray]]:
         """Each as (draw, subject)."""
         offsets = []

@@ -1,7 +1,7 @@
 """The tables that `summarize` builds from estimate rows, with every column."""
 
-from collections.abc import Iterator
-from dataclasses import dataclass
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, field
 from typing import Any
 
 import polars as pl
@@ -22,7 +22,9 @@ _STRICT = (
     & (col("min_ess_tail") >= 400)
     & (col("n_divergent").fill_null(0) == 0)
 )
-_SCORED = [name for name in ESTIMATE_COLUMNS if name not in ("fit", "rhat", "ess_bulk", "ess_tail")]
+SCORED_COLUMNS = [
+    name for name in ESTIMATE_COLUMNS if name not in ("fit", "rhat", "ess_bulk", "ess_tail")
+]
 _POSTERIOR = [
     *["term", "level", "id", "estimator", "scale", "link", "estimate", "ci_low", "ci_high"],
     *["ci_level", "ci_method", "ci_low_50", "ci_high_50", "rhat", "ess_bulk", "ess_tail"],
@@ -40,6 +42,11 @@ class Options:
     strict: bool = False
     level: str | None = None
     term: str | None = None
+    # For marginal means and contrasts: factors, a level to compare with, covariates' values.
+    by: Sequence[str] = ()
+    within: Sequence[str] = ()
+    reference: str | None = None
+    at: Mapping[str, float] = field(default_factory=dict)
 
 
 def read_estimates(
@@ -72,7 +79,7 @@ def plan_scoring(plan: dict[str, Any], rows: pl.DataFrame, scale: str) -> Scorin
 
 
 def scored_batches(results: Results, options: Options) -> Iterator[tuple[pl.DataFrame, Scoring]]:
-    for rows in read_estimates(results, options, _SCORED):
+    for rows in read_estimates(results, options, SCORED_COLUMNS):
         scoring = plan_scoring(results.plan, rows, options.scale)
         yield score_rows(rows, scoring), scoring
 

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import polars as pl
 
 from bmmtools_cli.errors import InputError, suggest
-from bmmtools_cli.report import frames, views
+from bmmtools_cli.report import calibration, contrasts, data_fit, data_views, frames, views
 from bmmtools_cli.report.blocks import Block
 from bmmtools_cli.report.results import Results
 
@@ -17,14 +17,35 @@ class TableKind:
     build: Callable[[Results, frames.Options], pl.DataFrame]
     view: Callable[[pl.DataFrame, list[str]], list[Block]]  # takes the frame and its axes
     default: bool = False  # whether this is the stage's main table
+    options: tuple[str, ...] = ()  # which of SPECIAL_OPTIONS it takes
+    wide: bool = False  # its terms are columns, and `build` applies --level and --term itself
 
+
+SPECIAL_OPTIONS = ("by", "within", "reference", "at")
 
 TABLES = {
     "recovery": TableKind(("recovery",), frames.recovery, views.recovery, default=True),
-    "posterior": TableKind(("data",), frames.posterior, views.posterior, default=True),
+    "posterior": TableKind(("data",), data_fit.posterior, data_views.posterior, default=True),
     "estimates": TableKind(("recovery",), frames.estimates, views.estimates),
     "tradeoffs": TableKind(("recovery",), frames.tradeoffs, views.tradeoffs),
-    "fits": TableKind(("recovery", "data"), frames.fits, views.fits),
+    "fits": TableKind(("recovery", "data", "sensitivity", "sbc"), frames.fits, views.fits),
+    "means": TableKind(("data",), contrasts.means, data_views.means, options=("by", "at")),
+    "contrasts": TableKind(
+        ("data",), contrasts.contrasts, data_views.contrasts, options=SPECIAL_OPTIONS
+    ),
+    "convergence": TableKind(("data", "sensitivity"), data_fit.convergence, data_views.convergence),
+    "priors": TableKind(("data", "sensitivity"), data_fit.priors, data_views.priors),
+    "fitted": TableKind(("data",), data_fit.fitted, data_views.fitted),
+    "loo": TableKind(("data",), data_fit.loo, data_views.loo),
+    "loo-rows": TableKind(("data",), data_fit.loo_rows, data_views.loo_rows),
+    "draws": TableKind(("data",), data_fit.draws, data_views.draws, wide=True),
+    "sensitivity": TableKind(
+        ("sensitivity",), data_fit.sensitivity, data_views.sensitivity, default=True
+    ),
+    "sbc": TableKind(("sbc",), calibration.tests, calibration.tests_view, default=True),
+    "ranks": TableKind(("sbc",), calibration.ranks, calibration.ranks_view),
+    "coverage": TableKind(("sbc",), calibration.coverage, calibration.coverage_view),
+    "inner-quantiles": TableKind(("sbc",), calibration.inner_quantiles, calibration.inner_view),
 }
 
 

@@ -13,7 +13,7 @@ from bmmtools_cli.run_folder import RunFolder
 from bmmtools_cli.stages.schema import SCHEMAS
 
 # Files on disk per batch, which bounds the memory. A design is never split.
-_BATCH_BYTES = 48 * 2**20
+_BATCH_BYTES = 16 * 2**20
 _FIT_FACTS = ["fit", "status", "converged", "error"]
 
 
@@ -122,6 +122,9 @@ class Results:
                 f"{failed.height:,} of {fits.height:,} fits failed and add nothing to any metric "
                 f"(see --table fits). The most common error: {message[:300]}"
             )
+        if self.stage in ("data", "sensitivity") and fits.height:
+            stuck = fits.filter(status="ok", converged=False).height
+            warnings += ["The fit did not converge (see --table convergence)."] * bool(stuck)
         return warnings
 
     def _all_fits(self) -> pl.DataFrame:

@@ -8,7 +8,7 @@ from polars import col
 from bmmtools_cli.errors import InputError
 from bmmtools_cli.report.frames import Options, select_rows
 from bmmtools_cli.report.output import Destination, Report, write_report
-from bmmtools_cli.report.registry import choose_table, default_tables
+from bmmtools_cli.report.registry import SPECIAL_OPTIONS, TABLES, choose_table, default_tables
 from bmmtools_cli.report.results import Results, axes_of, stages_of
 from bmmtools_cli.report.smallest_design import Request, smallest_design
 from bmmtools_cli.report.text_tables import paragraph
@@ -20,7 +20,12 @@ def summarize(
 ) -> Report:
     kind, stage = choose_table(table, stage, stages_of(folder))
     results = Results(folder, stage)
-    frame = select_rows(kind.build(results, options), options)
+    for name in SPECIAL_OPTIONS:
+        if getattr(options, name) and name not in kind.options:
+            tables = " or ".join(each for each in TABLES if name in TABLES[each].options)
+            raise InputError(f"--{name} goes with --table {tables}.")
+    frame = kind.build(results, options)
+    frame = frame if kind.wide else select_rows(frame, options)
     return Report(
         frame=frame,
         view=lambda: kind.view(frame, axes_of(frame, results.designs)),
@@ -35,8 +40,16 @@ def explain(frame: pl.DataFrame, options: Options) -> list[str]:
     notes = []
     if frame.is_empty():
         return ["This table has no rows."]
+    if "log_gamma_ratio" in frame.columns:
+        notes.append(f"Calibration verdict: {frame['verdict'][0]}. {frame['reason'][0]}")
     if "r_mcse" in frame.columns:
         notes.append("Monte Carlo errors are in parentheses. --format csv gives every column.")
+    if "offset" in frame.columns:
+        notes.append(
+            "SDs, effects and offsets from the population are on the link scale; log10 gives a "
+            "natural-log estimate in base 10. Further tables: means, contrasts, convergence, "
+            "priors, fitted, loo and draws."
+        )
     if options.strict:
         notes.append("Strict convergence: R-hat at most 1.01, tail ESS 400 or more, no divergence.")
     if (

@@ -85,19 +85,6 @@ def estimates(frame: pl.DataFrame, axes: list[str]) -> list[Block]:
     return [make_block("Estimates with their intervals", frame, keys, values)]
 
 
-def posterior(frame: pl.DataFrame, axes: list[str]) -> list[Block]:
-    title = "Posterior medians with 95% intervals"
-    if (frame["level"] == "subject").any() and (frame["level"] != "subject").any():
-        frame = frame.filter(col("level") != "subject")
-        title += " (--level subject shows each person)"
-    if not frame["converged"].fill_null(True).all():
-        title += ". THE FIT DID NOT CONVERGE: do not rely on these values"
-    keys = ["term", "level", *["id"] * bool(frame["id"].count())]
-    keys += ["estimator"] * (not frame["estimator"].is_in(["bayes", "model"]).all())
-    values = ["scale", "estimate", "ci_low", "ci_high", "rhat", "ess_bulk", "ess_tail"]
-    return [make_block(title, frame, keys, values)]
-
-
 def tradeoffs(frame: pl.DataFrame, axes: list[str]) -> list[Block]:
     blocks = []
     for level, (name, _, _) in _LEVELS.items():

@@ -54,8 +54,12 @@ FIT_COLUMNS = pl.Schema(
 )
 
 
+def _record(**fields: Any) -> pl.Struct:
+    return pl.Struct(fields)
+
+
 def _records(**fields: Any) -> pl.List:
-    return pl.List(pl.Struct(fields))
+    return pl.List(_record(**fields))
 
 
 _NUMBERS, _TEXTS = pl.List(pl.Float64), pl.List(pl.String)
@@ -74,37 +78,33 @@ DRAW_COLUMNS = pl.Schema(
 )
 
 # Of a fit to real data as a whole, on the cell's first row alone. `cell` names a condition.
-DETAIL_COLUMNS = pl.Schema(
-    {
-        "priors": _records(
-            term=str, level=str, prior=str, on=str, source=str, low=float, high=float
-        ),
-        "means": _records(
-            term=str,
-            link=str,
-            additive=bool,
-            factors=_records(name=str, levels=_TEXTS),
-            cells=_records(levels=_TEXTS, draws=_NUMBERS),
-            slopes=_records(name=str, mean=float, draws=_NUMBERS),
-        ),
-        "fitted": _records(line=int, id=str, cell=str, quantity=str, observed=float, **_INTERVAL),
-        "curve": pl.Struct(
-            {
-                **dict.fromkeys(["x_label", "y_label", "shade_label"], pl.String),
-                "lines": _records(cell=str, x=float, **_INTERVAL),
-                "points": _records(cell=str, x=float, y=float, shade=float),
-            }
-        ),
-        "loo": pl.Struct(
-            {
-                # The last two are hashes: fits are comparable only if they agree in both.
-                **dict.fromkeys(["model", "responses", "point_masses"], pl.String),
-                "n_draws": pl.Int64,
-                "rows": _records(line=int, id=str, elpd_loo=float, p_loo=float, pareto_k=float),
-            }
-        ),
-    }
-)
+DETAIL_COLUMNS: dict[str, pl.DataType] = {
+    "priors": _records(term=str, level=str, prior=str, on=str, source=str, low=float, high=float),
+    "means": _records(
+        term=str,
+        link=str,
+        additive=bool,
+        factors=_records(name=str, levels=_TEXTS),
+        cells=_records(levels=_TEXTS, draws=_NUMBERS),
+        slopes=_records(name=str, mean=float, draws=_NUMBERS),
+    ),
+    "fitted": _records(line=int, id=str, cell=str, quantity=str, observed=float, **_INTERVAL),
+    "curve": _record(
+        x_label=str,
+        y_label=str,
+        shade_label=str,
+        lines=_records(cell=str, x=float, **_INTERVAL),
+        points=_records(cell=str, x=float, y=float, shade=float),
+    ),
+    # Fits are comparable only if they agree in the hashes `responses` and `point_masses`.
+    "loo": _record(
+        model=str,
+        responses=str,
+        point_masses=str,
+        n_draws=int,
+        rows=_records(line=int, id=str, elpd_loo=float, p_loo=float, pareto_k=float),
+    ),
+}
 
 # One row per fit and ranked quantity.
 RANK_COLUMNS = pl.Schema(

@@ -33,6 +33,7 @@ def discount(equation: str, eta: Mapping[str, np.ndarray], delay: np.ndarray) ->
 class DiscountingModel(Model):
     citation = "Mazur (1987); priors and conventions of Kaplan's R package beezdiscounting"
     stan_includes = ("discount_curve",)
+    correlation_prior = "lkj(2)"
     delay_column: ClassVar[str]
     default_design: ClassVar[dict[str, tuple[int, ...]]]
 

@@ -124,6 +124,9 @@ class Cswald(TrialTimeModel):
     def ends_a_decision(self, rows: Rows) -> np.ndarray:
         return (rows["response"] == 1) | (self.version == "crisk")
 
+    def point_masses(self, rows: Rows) -> np.ndarray:
+        return ~self.ends_a_decision(rows)
+
     def notes(self, rows: Rows, subject: np.ndarray) -> list[str]:
         notes = super().notes(rows, subject)
         _, index = np.unique(subject, return_inverse=True)

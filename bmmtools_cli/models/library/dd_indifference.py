@@ -150,7 +150,8 @@ class DdIndifference(DiscountingModel):
         if "s" not in common:
             raise InputError(
                 "Rachlin's k has the unit 1 / delay^s, so values of k are comparable only under "
-                "one s. Keep s the same for everyone, or add anchored: false to the model."
+                "one s. Keep s the same for everyone, with fit: {by: {s: []}}, or add "
+                "anchored: false to the model."
             )
         return {"k": -np.exp(common["s"]) * math.log(self._delay_scale)}
 
@@ -251,6 +252,9 @@ class DdIndifference(DiscountingModel):
             "zero": (y == 0).astype(float),
             "one": (y == 1).astype(float),
         }
+
+    def point_masses(self, rows: Rows) -> np.ndarray:
+        return (self.family == "beta") & ((rows["y"] <= EDGE) | (rows["y"] >= 1 - EDGE))
 
     def statistics(self, rows: Rows) -> dict[str, float]:
         x, y = rows["x"], rows["y"]

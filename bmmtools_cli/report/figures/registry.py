@@ -10,7 +10,7 @@ from bmmtools_cli.report.results import Results, stages_of
 from bmmtools_cli.run_folder import RunFolder
 
 FIGURES: dict[str, list[Callable[[Results], Iterable[Plot]]]] = {
-    "data": [posterior.subjects],
+    "data": [posterior.curve, posterior.means, posterior.subjects, posterior.fitted],
 }
 
 
