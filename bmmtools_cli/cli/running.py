@@ -1,4 +1,4 @@
-"""The commands `run`, `resume` and `status`."""
+"""The commands `run`, `resume`, `status` and `replay`."""
 
 import shlex
 import signal
@@ -19,6 +19,11 @@ if TYPE_CHECKING:
 
 Folder = Annotated[
     Path | None, typer.Argument(metavar="[DIR]", help="Default: the only run under runs/.")
+]
+PlanFile = Annotated[Path, typer.Argument(metavar="PLAN", help="A YAML plan.")]
+Out = Annotated[Path | None, typer.Option(metavar="DIR", help="Default: runs/<the plan's name>.")]
+Engine = Annotated[
+    str | None, typer.Option(metavar="E", help="embedded or cmdstan. Default: the plan's.")
 ]
 Workers = Annotated[
     int | None, typer.Option(min=1, metavar="N", help="Fits at a time. Default: one per core.")
@@ -43,14 +48,10 @@ Local = Annotated[bool, typer.Option("--local", help="Run here, whatever the pla
 
 
 def run(
-    plan: Annotated[Path, typer.Argument(metavar="PLAN", help="A YAML plan.")],
-    out: Annotated[
-        Path | None, typer.Option(metavar="DIR", help="Default: runs/<the plan's name>.")
-    ] = None,
+    plan: PlanFile,
+    out: Out = None,
     workers: Workers = None,
-    engine: Annotated[
-        str | None, typer.Option(metavar="E", help="embedded or cmdstan. Default: the plan's.")
-    ] = None,
+    engine: Engine = None,
     smoke: Annotated[
         bool, typer.Option("--smoke", help="A quick trial, in runs/<the plan's name>-smoke.")
     ] = False,
@@ -97,6 +98,28 @@ def status(folder: Folder = None) -> None:
     from bmmtools_cli.run_folder import open_run
 
     print(describe_status(open_run(folder)))
+
+
+def replay(
+    out: Annotated[Path, typer.Option(metavar="DIR", help="A new or empty folder.")],
+    folder: Folder = None,
+    where: Annotated[
+        list[str] | None,
+        typer.Option(
+            metavar="NAME=VALUE",
+            help="An axis, replication, stage or key. Repeatable. Default: the first failed cell.",
+        ),
+    ] = None,
+    timeout: Timeout = None,
+) -> None:
+    """Run one cell again, writing out its data, Stan program, draws and messages."""
+    with interruptible(f"What was written so far is in {out}."):
+        from bmmtools_cli.run.replay import replay as replay_cell
+        from bmmtools_cli.run_folder import open_run
+
+        succeeded, account = replay_cell(open_run(folder), where or [], out, timeout)
+    print(account)
+    raise typer.Exit(0 if succeeded else 1)
 
 
 @contextmanager

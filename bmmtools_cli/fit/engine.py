@@ -7,6 +7,8 @@ from typing import Any, Literal, Protocol
 
 import numpy as np
 
+from bmmtools_cli.fit import trace
+
 EngineName = Literal["embedded", "cmdstan"]
 MAX_TREE_DEPTH = 10
 
@@ -75,7 +77,7 @@ def load_target(engine: EngineName, source: str, data: Mapping[str, Any]) -> Tar
     if engine == "cmdstan":
         from bmmtools_cli.fit.cmdstan import CmdStanTarget
 
-        return CmdStanTarget(source, data)
+        return trace.load(CmdStanTarget, source, data)
     from bmmtools_cli.fit.embedded import EmbeddedTarget
 
-    return EmbeddedTarget(source, data)
+    return trace.load(EmbeddedTarget, source, data)

@@ -15,7 +15,7 @@ class Section(BaseModel):
     )
 
 
-def _not_boolean(value: Any) -> Any:
+def not_boolean(value: Any) -> Any:
     if isinstance(value, bool):
         raise ValueError(f"A number is needed here, not {str(value).lower()}.")
     return value
@@ -32,8 +32,8 @@ def level_text(value: Any) -> Any:
     return f"{value:.15g}" if isinstance(value, int | float) else value
 
 
-Number = Annotated[float, BeforeValidator(_not_boolean)]
-Whole = Annotated[int, BeforeValidator(_not_boolean)]
+Number = Annotated[float, BeforeValidator(not_boolean)]
+Whole = Annotated[int, BeforeValidator(not_boolean)]
 Count = Annotated[Whole, Field(ge=1)]
 Level = Annotated[str, BeforeValidator(level_text)]
 Names = Annotated[tuple[str, ...], BeforeValidator(as_list)]

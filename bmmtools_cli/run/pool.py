@@ -8,8 +8,9 @@ import os
 import signal
 import sys
 import tempfile
+import traceback
 from collections.abc import Iterator
-from concurrent.futures import Future
+from concurrent.futures import Future, wait
 from concurrent.futures.process import BrokenProcessPool
 from contextlib import contextmanager
 from multiprocessing import resource_tracker
@@ -21,6 +22,7 @@ from uuid import uuid4
 from pebble import ProcessExpired, ProcessPool
 
 from bmmtools_cli.cell_files import CellState
+from bmmtools_cli.errors import InputError
 from bmmtools_cli.run.storage import writing_to
 from bmmtools_cli.run.worker import Scratch, Task, kill_group, perform, start_worker
 
@@ -36,6 +38,15 @@ _THREAD_VARIABLES = (
 
 class WorkerLostError(Exception):
     """The worker crashed, hung or ran out of memory."""
+
+
+class CellBugError(Exception):
+    """A cell raised something other than bad input."""
+
+    def __init__(self, error: BaseException) -> None:
+        super().__init__(f"{type(error).__name__}: {error}")
+        self.kind = type(error)
+        self.traceback = getattr(error, "traceback", "".join(traceback.format_exception(error)))
 
 
 class _RememberingContext(SpawnContext):
@@ -88,14 +99,21 @@ class Worker:
         return self.future.done() or self._context.processes[0].exitcode is not None
 
     def result(self) -> CellState:
-        try:
-            return self.future.result(timeout=0.5)
-        except MemoryError:
-            raise WorkerLostError("the fit ran out of memory") from None
-        except (TimeoutError, ProcessExpired, BrokenProcessPool) as error:
-            if isinstance(error, TimeoutError) and self.future.done() and self._timeout:
-                raise WorkerLostError(f"the fit took longer than {self._timeout:g} s") from None
-            raise WorkerLostError(_describe_exit(self._context.processes[0].exitcode)) from None
+        # The error is fetched, not caught: one from a signal handler here is no fault of the cell.
+        answered = wait([self.future], timeout=0.5).done
+        error = self.future.exception() if answered else BrokenProcessPool()
+        match error:
+            case None:
+                return self.future.result()
+            case InputError():
+                raise error
+            case MemoryError():
+                raise WorkerLostError("the fit ran out of memory")
+            case TimeoutError() if self._timeout:
+                raise WorkerLostError(f"the fit took longer than {self._timeout:g} s")
+            case ProcessExpired() | BrokenProcessPool():
+                raise WorkerLostError(_describe_exit(self._context.processes[0].exitcode))
+        raise CellBugError(error)
 
     def kill(self) -> None:
         self._pool.stop()

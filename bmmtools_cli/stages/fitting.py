@@ -18,6 +18,7 @@ from bmmtools_cli.fit.ml import maximise
 from bmmtools_cli.fit.own_likelihood import check_own_likelihood
 from bmmtools_cli.fit.posterior import Posterior, fit_hierarchy
 from bmmtools_cli.fit.sampling import Sample
+from bmmtools_cli.fit.trace import announce
 from bmmtools_cli.models.own import OwnModel
 from bmmtools_cli.plan.sampler import Sampler
 from bmmtools_cli.score.estimates import CI_LEVEL, summarize_draws
@@ -53,6 +54,10 @@ def check_own_likelihoods(layout: Layout, sampler: Sampler) -> None:
 
 
 def fit_layout(layout: Layout, sampler: Sampler, rng: np.random.Generator) -> Fitted:
+    return announce(_fit(announce(layout), sampler, rng))
+
+
+def _fit(layout: Layout, sampler: Sampler, rng: np.random.Generator) -> Fitted:
     start, terms = cpu_seconds(), Terms(layout)
     check_own_likelihoods(layout, sampler)
     own_data = all(x.is_covariate or x.name in layout.spec.well_specified for x in layout.tasks)
