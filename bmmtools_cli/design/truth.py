@@ -1,6 +1,6 @@
 """The generating values of a design, and the population that they give in one replication."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -11,6 +11,7 @@ from bmmtools_cli.models.base import Parameter
 from bmmtools_cli.models.links import LINKS
 from bmmtools_cli.models.priors import Prior
 
+MAX_LOG_VALUE = 50
 _EIGENVALUE_FLOOR = 1e-9
 
 
@@ -100,6 +101,23 @@ class Truth:
         own = [source for each in self.variables for source in each.means + each.sds]
         return [*own, *self.correlations.latent.values(), *self.correlations.stated.values()]
 
+    def at_medians(self) -> "Truth":
+        """The truth with nothing drawn."""
+
+        def fixed(source: Source) -> Source:
+            return replace(source, amount=_amount(source, None, 0.0))
+
+        variables = tuple(
+            replace(each, means=tuple(map(fixed, each.means)), sds=tuple(map(fixed, each.sds)))
+            for each in self.variables
+        )
+        correlations = replace(
+            self.correlations,
+            stated={pair: fixed(source) for pair, source in self.correlations.stated.items()},
+            latent={pair: fixed(source) for pair, source in self.correlations.latent.items()},
+        )
+        return replace(self, variables=variables, correlations=correlations)
+
     def realise(self, rng: np.random.Generator | None) -> Population:
         """Without a generator, every drawn value is at its median."""
         pilot_share = rng.random() if rng else 0.0
@@ -108,7 +126,20 @@ class Truth:
         }
         mean = np.array([[values[source] for source in each.means] for each in self.variables])
         sd = np.array([[values[source] for source in each.sds] for each in self.variables])
+        self._check_range(mean, sd)
         return Population(self._from_probabilities(mean).T, sd.T, self._correlation(values))
+
+    def _check_range(self, mean: np.ndarray, sd: np.ndarray) -> None:
+        for index, group in np.argwhere(np.abs(mean) + 5 * sd > MAX_LOG_VALUE):
+            variable, centre, spread = self.variables[index], mean[index, group], sd[index, group]
+            if variable.parameter.link == "log":
+                sources = variable.means if abs(centre) > 5 * spread else variable.sds
+                raise PlanError(
+                    sources[group].path,
+                    f"log {variable.name} has a mean of {centre:.3g} and an SD of {spread:.3g}, so "
+                    f"people can pass ±{MAX_LOG_VALUE}, the limit. link_value and sd are on the "
+                    "log scale, where an SD of 0.3 is about 30%.",
+                )
 
     def _from_probabilities(self, given: np.ndarray) -> np.ndarray:
         """Softmax terms stand against a reference of 0."""
@@ -180,9 +211,13 @@ class Truth:
 
 
 def _draw(source: Source, rng: np.random.Generator | None, pilot_share: float) -> float:
+    return float(LINKS[source.link].link(_amount(source, rng, pilot_share)))
+
+
+def _amount(source: Source, rng: np.random.Generator | None, pilot_share: float) -> float:
     amount = source.amount
     if isinstance(amount, Prior):
         amount = amount.draw(rng) if rng else amount.quantile(0.5)
     elif isinstance(amount, np.ndarray):
         amount = amount[int(pilot_share * len(amount))] if rng else np.median(amount)
-    return float(LINKS[source.link].link(amount))
+    return float(amount)

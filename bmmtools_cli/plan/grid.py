@@ -147,6 +147,8 @@ def _put(data: dict[Any, Any], place: PlanPath, value: Any) -> None:
     *parents, last = place
     for step in parents:
         inner = data.get(step, {})
+        if isinstance(inner, str) and step != "model":
+            raise PlanError(tuple(parents), f"expected a mapping, not '{inner[:60]}'.")
         data[step] = as_mapping(inner) if step == "model" else dict(inner)
         data = data[step]
     if place[0] == "truth" and last in MEAN_FIELDS:
