@@ -185,7 +185,7 @@ def _least_correlated(task: Task, truth: Truth | None) -> str:
 
 def _covers(task: Task, roles: Mapping[str, Role], truth: Truth) -> bool:
     """Whether each unit's fitted likelihood can be the one that generated its rows."""
-    if type(task.fitted) is not type(task.model):
+    if type(task.fitted) is not type(task.model) or not task.model.simulates_its_likelihood():
         return False
     if task.fitted.fingerprint() != task.model.fingerprint():
         return False
