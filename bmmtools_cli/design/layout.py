@@ -148,7 +148,8 @@ def _pinned(dataset: Dataset, task: FittedTask) -> dict[str, np.ndarray]:
     conditions: list[dict[str, Any]] = [
         {name: level_value(level) for name, level in cell.items()} for cell in cells
     ]
-    pins = [task.model.pinned(condition) for condition in conditions]
+    by = {name: role.by for name, role in task.roles.items() if role.kind != "fixed"}
+    pins = [task.model.pinned(each) | task.model.anchors(each, by) for each in conditions]
     names = {name for pin in pins for name in pin}
     return {name: np.array([pin.get(name, np.nan) for pin in pins])[index] for name in names}
 

@@ -178,6 +178,15 @@ class Model(BaseModel):
         """Link-scale values for parameters that a condition (factor: level) cannot identify."""
         return {}
 
+    def anchors(
+        self, condition: Mapping[str, Any], by: Mapping[str, tuple[str, ...]]
+    ) -> dict[str, float]:
+        """Like `pinned`, for parameters that do affect the density, but only in a combination.
+
+        Whether one must be held depends on `by`, the factors that split each free parameter.
+        """
+        return {}
+
     def simulates_its_likelihood(self) -> bool:
         """False if an option draws the data from another process than the one that is fitted.
 

@@ -144,8 +144,20 @@ def test_one_item_is_mixture2p_and_pins_the_rest():
         densities(Mixture3p(), rows, 0, 2, 1, 5), densities(Mixture2p(), rows, 0, 2, 1)
     )
     assert set(Mixture3p().pinned({"set_size": "1"})) == {"thetant"}
-    assert Imm().pinned({"set_size": 1.0}) == {"a": 0, "s": 0}
+    assert Imm().pinned({"set_size": 1.0}) == {"s": 0}
     assert not Imm().pinned({"set_size": "2"})
+    assert Mixture3p().for_data(rows).pinned({})
+    assert not Mixture3p(set_size=1).for_data(displays()).pinned({})
+
+
+def test_a_is_held_only_where_larger_displays_do_not_identify_it():
+    one, split = {"set_size": 1}, {"a": ("set_size",), "c": ("set_size",)}
+    assert Imm().anchors(one, split) == {"a": 0}
+    assert Imm().cautions(split)
+    assert not Imm().anchors({"set_size": 2}, split)
+    for by in (split | {"a": ()}, split | {"c": ()}, {"a": ("set_size",)}):
+        assert not Imm().anchors(one, by)
+        assert not Imm().cautions(by)
 
 
 def test_abc_is_mixture3p_at_one_set_size():

@@ -8,6 +8,7 @@ import pytest
 
 from bmmtools_cli.fit.likelihood import Likelihood
 from bmmtools_cli.fit.probe import Probe, log_densities
+from bmmtools_cli.fit.program import assemble
 from bmmtools_cli.models.base import Model, Rows
 from bmmtools_cli.models.links import LINKS
 from bmmtools_cli.models.priors import coefficient_prior, sd_prior
@@ -70,6 +71,10 @@ def evaluate(likelihood, etas):
     return densities, slopes.reshape(len(flat), -1, likelihood.eta_shape[0]).swapaxes(1, 2)
 
 
+def case_likelihood(case):
+    return Likelihood.of(case.model, case.rows, np.arange(len(case.eta)), set(names(case.model)))
+
+
 def assert_matches(case, densities):
     impossible = np.isneginf(case.expected)
     assert not np.isfinite(densities[impossible]).any(), case.label
@@ -91,14 +96,12 @@ def test_reference_densities_under_cmdstan(cmdstan):
     by_likelihood = {}
     # One impossible row would void the gradient that carries all the others' densities.
     for case in (case for case in CASES if np.isfinite(case.expected).all()):
-        by_likelihood.setdefault(case.model.likelihood, []).append(case)
-    assert {model.likelihood for model in VARIANTS.values()} <= set(by_likelihood)
+        by_likelihood.setdefault(assemble([case_likelihood(case)])[0], []).append(case)
+    covered = {own[0].model.likelihood for own in by_likelihood.values()}
+    assert covered == {model.likelihood for model in VARIANTS.values()}
     for turn in range(max(map(len, by_likelihood.values()))):
         cases = [own[turn % len(own)] for own in by_likelihood.values()]
-        likelihoods = [
-            Likelihood.of(case.model, case.rows, np.arange(len(case.eta)), set(names(case.model)))
-            for case in cases
-        ]
+        likelihoods = [case_likelihood(case) for case in cases]
         eta = np.concatenate([case.eta.ravel(order="F") for case in cases])
         densities, _ = Probe("cmdstan", likelihoods).evaluate(eta[None])
         ends = np.cumsum([len(likelihood.unit) for likelihood in likelihoods])[:-1]

@@ -1,7 +1,7 @@
 """Continuous reproduction in which a response may report another item of the display."""
 
 from collections.abc import Mapping, Set
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 from pydantic import Field
@@ -101,6 +101,13 @@ class NonTargetModel(CircularModel):
     def _wide_columns(self) -> list[str]:
         return [column.name for column in self.columns() if column.wide]
 
+    def for_data(self, rows: Rows) -> Self:
+        """Whether there is anything to swap with is for the rows to say, not the option."""
+        largest = int(rows["set_size"].max())
+        if (largest == 1) == (self.set_size == 1):
+            return self
+        return self.model_copy(update={"set_size": largest})
+
     def is_single_item(self, condition: Mapping[str, Any]) -> bool:
         return str(condition.get("set_size", self.set_size)) in ("1", "1.0")
 
@@ -130,9 +137,7 @@ class NonTargetModel(CircularModel):
             sizes = ", ".join(map(str, np.unique(displays["set_size"])))
             notes.append(f"With no set_size column, the filled nt_features give set sizes {sizes}.")
         if np.all(displays["set_size"] == 1):
-            notes.append(
-                "No row has a non-target, so only the prior speaks of swaps. Use mixture2p."
-            )
+            notes.append("No row has a non-target, so swaps are not estimated. Consider mixture2p.")
         if "nt_distances" in self._wide_columns() and np.any(displays["nt_distances"] > 10):
             notes.append(
                 "nt_distances exceed 10, but the default prior of s suits distances of about 0 "

@@ -31,6 +31,10 @@ S = _activation("s", "how steeply the cue's effect falls with distance", 5, "nor
 _KAPPA = replace(KAPPA, typical=float(np.log(10)))
 
 
+def _split_by_set_size(by: Mapping[str, tuple[str, ...]]) -> bool:
+    return all("set_size" in by.get(name, ()) for name in ("a", "c"))
+
+
 class Imm(NonTargetModel):
     """Each item is reported in proportion to its activation, with von Mises error.
 
@@ -39,9 +43,10 @@ class Imm(NonTargetModel):
     it has no s and needs no distances; at a single set size it is mixture3p in other terms.
 
     s is per unit of nt_distances. It recovers poorly, and not at all once s times the smallest
-    distance is large, since the cue then reaches no non-target. At set size 1 only c + a shows:
-    a and s are held at 1 there if they differ by set size. Simulated non-targets are uniform on
-    the wheel, at distances uniform from 0.1 to pi, and new on every trial.
+    distance is large, since the cue then reaches no non-target. At set size 1, s has no
+    effect and only c + a shows: if both differ by set size, a is held at 1 there. Simulated
+    non-targets are uniform on the wheel, at distances uniform from 0.1 to pi, and new on every
+    trial.
     """
 
     name = "imm"
@@ -65,9 +70,23 @@ class Imm(NonTargetModel):
         return super().columns() + (() if self.version == "abc" else (NT_DISTANCES,))
 
     def pinned(self, condition: Mapping[str, Any]) -> dict[str, float]:
-        if not self.is_single_item(condition):
+        return {"s": 0.0} if self.version != "abc" and self.is_single_item(condition) else {}
+
+    def anchors(
+        self, condition: Mapping[str, Any], by: Mapping[str, tuple[str, ...]]
+    ) -> dict[str, float]:
+        if not self.is_single_item(condition) or not {"a", "c"} <= by.keys():
             return {}
-        return {p.name: 0.0 for p in self.parameters() if p in (A, S)}
+        # If either has the same value in larger displays, those tell the two apart.
+        return {"a": 0.0} if "set_size" not in condition or _split_by_set_size(by) else {}
+
+    def cautions(self, by: Mapping[str, tuple[str, ...]]) -> list[str]:
+        if not (_split_by_set_size(by) or (self.set_size == 1 and {"a", "c"} <= by.keys())):
+            return []
+        return [
+            "Set size 1 shows only c + a, so a is held at 1 there and c stands for c + a - 1. "
+            "When simulating that set size, give a the value 1 and sd 0 in it."
+        ]
 
     def log_weights(
         self, eta: Mapping[str, np.ndarray], rows: Rows
