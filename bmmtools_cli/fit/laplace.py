@@ -1,6 +1,6 @@
 """A Gaussian approximation of each subject's likelihood, taken where the posterior lies."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -18,7 +18,7 @@ class Approximation:
     coefficients: np.ndarray
     # Of the varying terms between subjects.
     covariance: np.ndarray
-    # Each subject's posterior, with the coefficients integrated out.
+    # Each subject's posterior, with the coefficients integrated out and the SDs on the high side.
     subject_mean: np.ndarray
     subject_covariance: np.ndarray
 
@@ -41,7 +41,10 @@ def approximate(subjects: Subjects) -> Approximation:
         spread = np.sqrt(np.diagonal(fitted.subject_covariance, axis1=1, axis2=2))
         if step >= 3 and np.all(np.abs(fitted.subject_mean - at.point) <= 0.1 * spread):
             break
-    return fitted
+    wide = population.fit(fitted.expansion, population.widened(fitted), n_updates=0)
+    return replace(
+        fitted, subject_mean=wide.subject_mean, subject_covariance=wide.subject_covariance
+    )
 
 
 class _Population:
@@ -57,6 +60,14 @@ class _Population:
         self.estimated = np.eye(len(typical_sd), dtype=bool)
         for block in hierarchy.blocks:
             self.estimated[np.ix_(block, block)] = True
+
+    def widened(self, fitted: Approximation) -> np.ndarray:
+        """The covariance with each variance raised by its standard error."""
+        coding, precision = self.hierarchy.coding, np.linalg.inv(fitted.covariance)
+        conditional = np.linalg.inv(precision + coding.T @ fitted.expansion.information @ coding)
+        marginal = np.diagonal(precision - precision @ conditional @ precision, axis1=1, axis2=2)
+        by_prior = np.array([prior.quantile(0.75) ** 2 for prior in self.hierarchy.sd_priors])
+        return fitted.covariance + np.diag(((marginal**2).sum(axis=0) / 2 + by_prior**-2) ** -0.5)
 
     def fit(self, at: Expansion, covariance: np.ndarray, n_updates: int) -> Approximation:
         design, coding = self.hierarchy.design, self.hierarchy.coding

@@ -21,7 +21,8 @@ from bmmtools_cli.plan.sampler import Sampler
 REVISION = 1
 
 _WARM_WARMUP, _CAREFUL_WARMUP, _PLAIN_WARMUP = 100, 400, 1000
-_CAREFUL_ACCEPTANCE = 0.95
+# A short warm-up ends on too small a step: a target of 0.7 gives an acceptance rate near 0.8.
+_WARM_ACCEPTANCE, _CAREFUL_ACCEPTANCE, _PLAIN_ACCEPTANCE = 0.7, 0.95, 0.8
 
 
 @dataclass(frozen=True)
@@ -117,15 +118,16 @@ class _Fit:
     def _sample(self, target: Target, careful: bool) -> Sample:
         sampler = self.sampler
         if sampler.method == "plain":
-            warmup = sampler.warmup or _PLAIN_WARMUP
+            warmup, acceptance = sampler.warmup or _PLAIN_WARMUP, _PLAIN_ACCEPTANCE
         else:
             warmup = max(sampler.warmup or _WARM_WARMUP, _CAREFUL_WARMUP * careful)
+            acceptance = _WARM_ACCEPTANCE
         chains = Chains(
             sampler.chains,
             warmup,
             sampler.draws,
             new_seed(self.rng),
-            max(sampler.acceptance, _CAREFUL_ACCEPTANCE * careful),
+            max(sampler.acceptance or acceptance, _CAREFUL_ACCEPTANCE * careful),
             self._starts(target),
             step_size=0.5,
         )

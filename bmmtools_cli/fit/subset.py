@@ -64,7 +64,7 @@ def _spread_points(
 ) -> np.ndarray:
     sizes, directions = np.linalg.eigh(approximation.subject_covariance)
     root = _WIDENING * directions * np.sqrt(np.maximum(sizes, 0))[:, None, :]
-    centre = approximation.expansion.point
+    centre = subjects.inside(approximation.subject_mean, approximation.expansion.point)
     return subjects.inside(
         centre + times(root, rng.standard_normal((count, *centre.shape))), centre
     )

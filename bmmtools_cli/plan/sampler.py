@@ -22,6 +22,7 @@ class Sampler(Section):
     draws: Count = Field(default=750, ge=50, le=100_000)
     """Per chain, before any extension."""
     warmup: Count | None = Field(default=None, ge=20, le=100_000)
-    acceptance: float = Field(default=0.8, gt=0, lt=1)
+    acceptance: float | None = Field(default=None, gt=0, lt=1)
+    """The acceptance target. Default: 0.7 on the fast path, else 0.8."""
     strict: bool = False
     """Count a fit as converged only with R-hat ≤ 1.01, tail ESS ≥ 400 and no divergence."""

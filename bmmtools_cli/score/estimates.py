@@ -21,13 +21,17 @@ def summarize_draws(draws: np.ndarray) -> dict[str, np.ndarray]:
     ordered = np.sort(np.asarray(draws, float), axis=1)
     n_vars, n_draws = ordered.shape
     ordered[np.isnan(ordered[:, -1])] = np.nan  # NaN sorts last
-    summary = {}
-    for name, probability in _QUANTILES.items():
-        position = probability * (n_draws - 1)
-        below, above = ordered[:, int(position)], ordered[:, min(int(position) + 1, n_draws - 1)]
-        summary[name] = below + (position % 1) * (above - below)
+    summary = {name: sorted_quantile(ordered, p) for name, p in _QUANTILES.items()}
     return summary | {
         "ci_level": np.full(n_vars, CI_LEVEL),
         "post_mean_link": ordered.mean(axis=1),
         "post_sd_link": ordered.std(axis=1, ddof=1) if n_draws > 1 else np.full(n_vars, np.nan),
     }
+
+
+def sorted_quantile(ordered: np.ndarray, probability: float) -> np.ndarray:
+    """Of each sorted row."""
+    last = ordered.shape[1] - 1
+    position = probability * last
+    below, above = ordered[:, int(position)], ordered[:, min(int(position) + 1, last)]
+    return below + (position % 1) * (above - below)
