@@ -40,6 +40,9 @@ def empty_task(experiment: Experiment, task: Task) -> TaskData:
     rows = {name: values[row] for name, values in trials.items()}
     for column in task.model.columns() + task.fitted.columns():
         if column.role == "input" and column.name in levels:
+            if column.varies_in_condition:
+                message = f"Every condition already has trials of each {column.name}."
+                raise PlanError(("conditions", column.name), f"{message} Remove this factor.")
             values = _supplied(column.name, factors[column.name].levels, column.text)
             rows[column.name] = values[levels[column.name][unit]]
     return TaskData(

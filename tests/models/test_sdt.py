@@ -2,6 +2,7 @@ import numpy as np
 import pytest
 from scipy import integrate, special
 
+from bmmtools_cli import api
 from bmmtools_cli.errors import InputError
 from bmmtools_cli.fit.probe import log_densities
 from bmmtools_cli.models.library.sdt_mafc import SdtMafc
@@ -196,3 +197,19 @@ def test_closed_forms_recover_the_truth(model, truth):
 def test_the_closed_form_is_finite_at_perfect_accuracy():
     rows = rows_of(stimulus=[0, 1], response=[0, 20], n_trials=[20, 20])
     assert SdtYesNo().closed_form(rows)["d"] == pytest.approx(2 * special.ndtri(20.5 / 21))
+
+
+def test_ratings_cannot_be_fitted_on_a_scale_of_another_length():
+    rows = SdtRating().read(rows_of(stimulus=[0], counts=[[1, 2, 3, 4, 5, 6]]))
+    with pytest.raises(InputError, match="same n_ratings"):
+        SdtRating(n_ratings=4).features(rows, set())
+
+
+def test_stimulus_cannot_be_a_factor_since_that_would_double_the_trials(tmp_path):
+    plan = tmp_path / "plan.yaml"
+    plan.write_text(
+        "seed: 1\nmodel: sdt_yn\nconditions: {stimulus: {levels: [0, 1]}}\n"
+        "grid: {n_subjects: [5], n_trials: [10]}\nreplications: 1\n"
+    )
+    with pytest.raises(InputError, match="Remove this factor"):
+        api.run(plan, tmp_path / "run", workers=1, quiet=True)

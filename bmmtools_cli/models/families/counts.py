@@ -51,6 +51,12 @@ class CountModel(Model):
         rows = {name: x[first] for name, x in listed.items()} | {"n_trials": totals}
         return {name: x[totals > 0] for name, x in rows.items()}
 
+    def counts_of(self, rows: Rows, column: str) -> np.ndarray:
+        """Rows that another model simulated have not been through `read`."""
+        if column not in rows:
+            raise InputError(f"{self.name} needs the column {column}, which these data lack.")
+        return rows[column]
+
     def __hash__(self) -> int:
         # Options that are mappings have no hash of their own.
         return hash(self.name)

@@ -18,7 +18,9 @@ from bmmtools_cli.models.families.evidence import (
     threshold_arguments,
 )
 
-STIMULUS = Column("stimulus", "0 for noise (or new), 1 for signal (or old)", "input")
+STIMULUS = Column(
+    "stimulus", "0 for noise (or new), 1 for signal (or old)", "input", varies_in_condition=True
+)
 
 CRITERION = Parameter(
     "criterion",

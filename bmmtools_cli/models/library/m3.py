@@ -243,7 +243,7 @@ class M3(CheckedCountModel):
         return candidates
 
     def _matrix(self, rows: Rows, prefix: str = "") -> np.ndarray:
-        return np.column_stack([rows[prefix + category] for category in self.categories])
+        return np.column_stack([self.counts_of(rows, prefix + name) for name in self.categories])
 
     def _probabilities(self, eta: Mapping[str, np.ndarray], rows: Rows) -> np.ndarray:
         """NaN in rows whose activations the choice rule cannot take."""
@@ -297,9 +297,9 @@ class M3(CheckedCountModel):
     def notes(self, rows: Rows, subject: np.ndarray) -> list[str]:
         empty = {name for name in self.categories if np.any(rows.get(f"n_{name}", 1) == 0)}
         return [
-            f"{p.name} has no effect where {' and '.join(sorted(empty))} has no candidates. If "
-            f"that is so in a whole condition, write fit: {{by: {{{p.name}: []}}}}, or the fit "
-            "returns the prior there."
+            f"{p.name} has no effect in rows without candidates for {' and '.join(sorted(empty))}. "
+            f"A value of {p.name} that only such rows inform stays at its prior; "
+            f"fit: {{by: {{{p.name}: []}}}} shares one across conditions."
             for p in self._unused(empty)
         ]
 
@@ -372,6 +372,9 @@ class M3(CheckedCountModel):
             name: float(_BASELINE.typical + np.log(x)) if x > 0 else np.nan
             for name, x in over_b.items()
         }
+
+    def extremes(self) -> dict[str, tuple[float, float]]:
+        return {f"share of {next(iter(self.categories))}": (0, 1)}
 
     def statistics(self, rows: Rows) -> dict[str, float]:
         total = self._matrix(rows).sum()

@@ -125,7 +125,14 @@ class Mpt(CheckedCountModel):
 
     def columns(self) -> tuple[Column, ...]:
         return (
-            Column("tree_id", "the tree of the row's trials", "input", text=True, optional=True),
+            Column(
+                "tree_id",
+                "the tree of the row's trials",
+                "input",
+                text=True,
+                optional=True,
+                varies_in_condition=True,
+            ),
             TOTAL,
             *category_columns(self.trees.categories),
         )
@@ -145,7 +152,7 @@ class Mpt(CheckedCountModel):
 
     def _cell_counts(self, rows: Rows) -> np.ndarray:
         trees = self.trees
-        counts = np.column_stack([rows[category] for _, category in trees.cells])
+        counts = np.column_stack([self.counts_of(rows, category) for _, category in trees.cells])
         return np.where(self._in_row(rows)[:, trees.tree_of_cell], counts, 0)
 
     def simulate(
@@ -219,6 +226,9 @@ class Mpt(CheckedCountModel):
             return {"D": np.nan, "g": np.nan}
         values = {"D": hit - false_alarm, "g": false_alarm / (1 - hit + false_alarm)}
         return {name: float(LINKS[self.link].link(x)) for name, x in values.items()}
+
+    def extremes(self) -> dict[str, tuple[float, float]]:
+        return {f"share of {category} in {tree}": (0, 1) for tree, category in self.trees.cells}
 
     def statistics(self, rows: Rows) -> dict[str, float]:
         trees, counts = self.trees, self._cell_counts(rows).sum(axis=0)

@@ -85,6 +85,9 @@ class SdtMafc(RankModel):
             total += counts.sum() * np.interp(np.log(correct / wrong), *curve)
         return {"d": share(total, features["counts"].sum())}
 
+    def extremes(self) -> dict[str, tuple[float, float]]:
+        return {"accuracy": (0, 1)}
+
     def statistics(self, rows: Rows) -> dict[str, float]:
         return {"accuracy": share(rows["response"].sum(), rows["n_trials"].sum())}
 

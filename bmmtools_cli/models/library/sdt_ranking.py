@@ -99,7 +99,7 @@ class SdtRanking(RankModel):
         return []
 
     def features(self, rows: Rows, free: Set[str]) -> Rows:
-        return {"m": self.alternatives(rows), "counts": rows["counts"]}
+        return {"m": self.alternatives(rows), "counts": self.counts_of(rows, "counts")}
 
     def _lures_below_and_above(self, rows: Rows) -> np.ndarray:
         above = np.arange(rows["counts"].shape[1]) / (self.alternatives(rows)[:, None] - 1)
@@ -110,6 +110,9 @@ class SdtRanking(RankModel):
         if self.dist == "normal":
             return {"d": float(np.sqrt(2) * special.ndtri(below / (below + above)))}
         return {"d": float(np.log(below / above))}
+
+    def extremes(self) -> dict[str, tuple[float, float]]:
+        return {"share ranked first": (0, 1)}
 
     def statistics(self, rows: Rows) -> dict[str, float]:
         total = rows["counts"].sum()

@@ -185,7 +185,13 @@ class SdtRating(DetectionModel):
         return design | {"counts": counts, "n_trials": read_total(rows, counts)}
 
     def category_counts(self, rows: Rows) -> np.ndarray:
-        return rows["counts"]
+        counts = self.counts_of(rows, "counts")
+        if counts.shape[1] != self.n_categories:
+            raise InputError("The simulated and the fitted model need the same n_ratings.")
+        return counts
+
+    def extremes(self) -> dict[str, tuple[float, float]]:
+        return {f"mean rating of {kind}": (1, self.n_categories) for kind in ("noise", "signals")}
 
     def statistics(self, rows: Rows) -> dict[str, float]:
         noise, signal = self.counts_by_stimulus(rows)

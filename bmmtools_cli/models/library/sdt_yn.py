@@ -69,6 +69,9 @@ class SdtYesNo(DetectionModel):
             "sdratio, collect ratings (sdt_rating), or leave sdratio fixed."
         ]
 
+    def extremes(self) -> dict[str, tuple[float, float]]:
+        return {"hit rate": (0, 1), "false-alarm rate": (0, 1)}
+
     def statistics(self, rows: Rows) -> dict[str, float]:
         noise, signal = self.counts_by_stimulus(rows)
         return {
