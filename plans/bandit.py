@@ -102,5 +102,9 @@ class Bandit(OwnModel):
             "share of stays after a loss": stayed[~won].mean() if not won.all() else np.nan,
         }
 
+    def extremes(self):
+        # Someone who stays after every loss, or after none, tells little about learning.
+        return {"share of stays after a loss": (0, 1)}
+
 
 MODEL = Bandit

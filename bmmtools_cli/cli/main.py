@@ -6,7 +6,16 @@ from typing import Annotated
 
 import typer
 
-from bmmtools_cli.cli import card, catalogue, planning, reports, running
+from bmmtools_cli.cli import (
+    card,
+    catalogue,
+    compare,
+    new_model,
+    planning,
+    reports,
+    running,
+    searching,
+)
 from bmmtools_cli.errors import InputError
 
 app = typer.Typer(
@@ -20,13 +29,19 @@ app = typer.Typer(
 # One line per command, in the order that --help lists them: app.command("name")(module.function)
 app.command("models")(catalogue.models)
 app.command("init")(catalogue.init)
+app.command("new-model")(new_model.new_model)
 app.command("run")(running.run)
 app.command("resume")(running.resume)
 app.command("status")(running.status)
+app.command("replay")(running.replay)
 app.command("summarize")(reports.summarize)
 app.command("smallest-design")(reports.smallest_design)
+app.command("search")(searching.search)
+app.command("methods")(searching.methods)
 app.command("report")(card.report)
+app.command("compare")(compare.compare)
 app.command("check")(planning.check)
+app.command("schema")(planning.schema)
 app.command("simulate")(planning.simulate)
 app.command("score")(reports.score)
 

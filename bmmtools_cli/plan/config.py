@@ -6,6 +6,8 @@ from pydantic import BeforeValidator, Field, model_validator
 
 from bmmtools_cli.plan.cluster import Cluster
 from bmmtools_cli.plan.data import Data
+from bmmtools_cli.plan.model_recovery import ModelRecovery
+from bmmtools_cli.plan.predictive import PosteriorCheck, PriorCheck
 from bmmtools_cli.plan.sampler import Sampler
 from bmmtools_cli.plan.sbc import Sbc
 from bmmtools_cli.plan.section import Count, Level, Names, Number, Section, Whole
@@ -117,6 +119,9 @@ class Plan(Section):
     targets: tuple[Target, ...] = ()
     data: Data | None = None
     sbc: Sbc | None = None
+    prior_check: PriorCheck | None = None
+    posterior_check: PosteriorCheck | None = None
+    model_recovery: ModelRecovery | None = None
     cluster: Cluster | None = None
 
     @model_validator(mode="before")

@@ -7,7 +7,7 @@ from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, model_valida
 
 from bmmtools_cli.errors import PlanError, suggest
 
-Level = Literal["population", "effect", "sd", "cor", "subject"]
+Level = Literal["population", "effect", "sd", "cor", "subject", "model"]
 Available = Collection[tuple[str, str]]  # (term, level)
 
 _TESTED = ("effect", "cor", "population")
@@ -22,6 +22,7 @@ METRIC_LEVELS: dict[str, tuple[str, ...]] = {
     "detected": _TESTED,
     "sign_recovery": _TESTED,
     "precision_met": ("population", "effect", "cor", "subject", "sd"),
+    "recovered": ("model",),  # how often a candidate of model recovery is chosen on its own data
 }
 _NOT_A_TARGET = {
     "r": "Use r_low: a design should pass on the lower bound, not on a lucky estimate.",
@@ -55,6 +56,7 @@ class Target(BaseModel):
     detected: Share | None = None
     sign_recovery: Share | None = None
     precision_met: Share | None = None
+    recovered: Share | None = None
 
     @property
     def thresholds(self) -> dict[str, float]:
@@ -72,6 +74,8 @@ class Target(BaseModel):
     def _complete(self) -> "Target":
         if not self.thresholds:
             raise ValueError("A target needs a threshold, such as r_low: 0.8 or power: 0.8.")
+        if self.recovered is not None and len(self.thresholds) > 1:
+            raise ValueError("`recovered` is about model recovery. Make it a target of its own.")
         if self.direction and self.power is None:
             raise ValueError("`direction` belongs to a power target. Add power: 0.8, or remove it.")
         return self

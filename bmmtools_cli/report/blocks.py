@@ -7,9 +7,10 @@ from typing import Any
 
 import polars as pl
 
+_ONE_DECIMAL = ("elpd", "looic")
 _TWO_DECIMALS = (
     *["coverage", "power", "detected", "wrong_sign", "rejection_rate", "false_positive_rate"],
-    *["sign_recovery", "precision_met", "attenuation", "contraction"],
+    *["sign_recovery", "precision_met", "attenuation", "contraction", "implausible"],
 )
 _THREE_DECIMALS = ("r", "ccc", "rank_r", "retest_r", "reliability", "rhat", "max_rhat")
 
@@ -61,7 +62,11 @@ def rounded(name: str, value: Any, error: float | None = None) -> str:
         return exact(value)
     if error is not None and not math.isfinite(error):
         error = None
-    if _is_one_of(name, _TWO_DECIMALS):
+    if name == "post_prob":  # a few thousand draws cannot show certainty
+        return ">0.999" if value > 0.999 else f"{value:.3f}"
+    if _is_one_of(name, _ONE_DECIMAL):
+        style = "z.1f"
+    elif _is_one_of(name, _TWO_DECIMALS):
         style = "z.2f"
     elif _is_one_of(name, _THREE_DECIMALS):
         style = "z.3f"

@@ -61,7 +61,11 @@ def choose_targets(request: Request, plan: dict[str, Any]) -> list[Target]:
         raise InputError(
             f"The plan has no target with {wanted}. Give one, such as --target power=0.8."
         )
-    return [_validated(target | given) for target in matching]
+    # Model recovery has designs of its own, so its targets are answered apart: with --level model.
+    of_models = [target for target in matching if target.get("recovered")]
+    others = [target for target in matching if target not in of_models]
+    chosen = (of_models or others) if request.level == "model" else (others or of_models)
+    return [_validated(target | given) for target in chosen]
 
 
 def _parse_thresholds(texts: Sequence[str]) -> dict[str, Any]:
@@ -158,7 +162,8 @@ def choose_axes(
     """Along trials for questions about individuals, else along subjects; by every other axis."""
     axes = designs.columns[1:]
     if request.along is None:
-        along = _default_along(designs, any(each.level == "subject" for each in asked), request.by)
+        individuals = any(each.level in ("subject", "model") for each in asked)
+        along = _default_along(designs, individuals, request.by)
     else:
         along = _find_axis(request.along, axes, "--along")
     if not designs[along].dtype.is_numeric() or designs[along].null_count():

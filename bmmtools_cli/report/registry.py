@@ -6,7 +6,17 @@ from dataclasses import dataclass
 import polars as pl
 
 from bmmtools_cli.errors import InputError, suggest
-from bmmtools_cli.report import calibration, contrasts, data_fit, data_views, frames, views
+from bmmtools_cli.report import (
+    calibration,
+    contrasts,
+    data_fit,
+    data_views,
+    frames,
+    model_recovery,
+    posterior_check,
+    prior_check,
+    views,
+)
 from bmmtools_cli.report.blocks import Block
 from bmmtools_cli.report.results import Results
 
@@ -28,7 +38,11 @@ TABLES = {
     "posterior": TableKind(("data",), data_fit.posterior, data_views.posterior, default=True),
     "estimates": TableKind(("recovery",), frames.estimates, views.estimates),
     "tradeoffs": TableKind(("recovery",), frames.tradeoffs, views.tradeoffs),
-    "fits": TableKind(("recovery", "data", "sensitivity", "sbc"), frames.fits, views.fits),
+    "fits": TableKind(
+        ("recovery", "data", "sensitivity", "sbc", "posterior_check", "model_recovery"),
+        frames.fits,
+        views.fits,
+    ),
     "means": TableKind(("data",), contrasts.means, data_views.means, options=("by", "at")),
     "contrasts": TableKind(
         ("data",), contrasts.contrasts, data_views.contrasts, options=SPECIAL_OPTIONS
@@ -46,6 +60,14 @@ TABLES = {
     "ranks": TableKind(("sbc",), calibration.ranks, calibration.ranks_view),
     "coverage": TableKind(("sbc",), calibration.coverage, calibration.coverage_view),
     "inner-quantiles": TableKind(("sbc",), calibration.inner_quantiles, calibration.inner_view),
+    "prior-check": TableKind(("prior_check",), prior_check.table, prior_check.view, default=True),
+    "posterior-check": TableKind(
+        ("posterior_check",), posterior_check.table, posterior_check.view, default=True
+    ),
+    "confusion": TableKind(
+        ("model_recovery",), model_recovery.table, model_recovery.view, default=True
+    ),
+    "choices": TableKind(("model_recovery",), model_recovery.choices, model_recovery.choices_view),
 }
 
 

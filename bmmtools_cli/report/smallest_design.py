@@ -1,6 +1,7 @@
 """`smallest-design`: from a run and its targets to an answer for each term and a joint one."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 from typing import Any
 
 import polars as pl
@@ -11,6 +12,7 @@ from bmmtools_cli.errors import InputError
 from bmmtools_cli.report import sentences
 from bmmtools_cli.report.blocks import make_block
 from bmmtools_cli.report.frames import Options, scored_batches
+from bmmtools_cli.report.model_recovery import recovered
 from bmmtools_cli.report.output import Report
 from bmmtools_cli.report.questions import (
     Asked,
@@ -47,20 +49,39 @@ Row = dict[str, Any]
 
 
 def smallest_design(folder: RunFolder, request: Request) -> Report:
-    if "recovery" not in stages_of(folder):
-        raise InputError("This run has no grid of designs. Add `grid` to its plan and run it.")
+    plan, stages = folder.manifest["plan"], stages_of(folder)
+    only_models = "model_recovery" in stages and (
+        "recovery" not in stages or request.level == "model"
+    )
+    if only_models and not request.targets and not any(x.get("recovered") for x in plan["targets"]):
+        request = replace(request, targets=[f"recovered={plan['model_recovery']['min_recovered']}"])
+    targets = choose_targets(request, plan)
+    of_models = any(target.recovered for target in targets)
+    stage, section = ("model_recovery", "model_recovery") if of_models else ("recovery", "grid")
+    if stage not in stages:
+        raise InputError(
+            f"This run has no grid of designs. Add `{section}` to its plan and run it."
+        )
     if not 0.5 <= request.confidence < 1:
         raise InputError(f"--confidence is {request.confidence}. Give 0.5 up to 1, such as 0.95.")
-    results = Results(folder, "recovery")
-    targets = choose_targets(request, results.plan)
+    # A search's designs were chosen by their results, and most have few replications.
+    results = Results(replace(folder, manifest=folder.manifest | {"search_cells": []}), stage)
     taken = [axis for axis in results.designs.columns[1:] if axis in {*SUMMARY_COLUMNS, *_COLUMNS}]
     designs = results.designs.rename({axis: f"grid_{axis}" for axis in taken})
-    summary, converged = _summaries(results, designs, Options(request.scale, request.strict))
+    summary, converged = (
+        (recovered(results, False), recovered(results, True))
+        if of_models
+        else _summaries(results, designs, Options(request.scale, request.strict))
+    )
     asked = resolve_targets(targets, summary)
     along, by = choose_axes(request, designs, asked)
     q = float(special.ndtri((1 + request.confidence) / 2))
     groups = _answer(summary, converged, asked, along, by, q)
-    coverage_ok, coverage_note = _judge_coverage(summary, results.plan)
+    coverage_ok, coverage_note = (
+        (None, "Coverage does not bear on the choice of a model.")
+        if of_models
+        else judge_coverage(summary, results.plan)
+    )
     for row in (row for rows in groups for row in rows):
         row.update(along=along, coverage_ok=coverage_ok)
         if request.coverage_check and not coverage_ok:
@@ -91,15 +112,17 @@ def _summaries(
     pending = designs.select("condition").join(present, on="condition", how="anti")
     keys = pl.concat([present, pending.join(present.select(_ROW).unique(), how="cross")])
     keys = designs.join(keys, on="condition", maintain_order="left_right")
-    # That a precision or a probability differs from its value at link 0 is no finding.
-    testable = (col("level") != "population") | col("link").is_in(LINKS_KEEPING_ZERO)
     first, second = (
-        keys.join(pl.concat(parts), on=GROUP, how="left", maintain_order="left").with_columns(
-            pl.when(testable).then(col(_TESTS))
-        )
+        hide_empty_tests(keys.join(pl.concat(parts), on=GROUP, how="left", maintain_order="left"))
         for parts in (every, converged)
     )
     return first, second
+
+
+def hide_empty_tests(summary: pl.DataFrame) -> pl.DataFrame:
+    """That a precision or a probability differs from its value at link 0 is no finding."""
+    testable = (col("level") != "population") | col("link").is_in(LINKS_KEEPING_ZERO)
+    return summary.with_columns(pl.when(testable).then(col(_TESTS)))
 
 
 def _answer(
@@ -172,7 +195,7 @@ def _as_prose(rows: list[Row], by: list[str]) -> str:
     return "\n".join(filter(None, [paragraph(sentences.describe_group(rows[0], by)), *answers]))
 
 
-def _judge_coverage(summary: pl.DataFrame, plan: dict[str, Any]) -> tuple[bool | None, str]:
+def judge_coverage(summary: pl.DataFrame, plan: dict[str, Any]) -> tuple[bool | None, str]:
     if plan.get("subjects") == "fixed":
         return None, (
             "The same people were measured in every replication: the answers hold for this one "

@@ -6,6 +6,7 @@ import polars as pl
 from polars import col
 
 from bmmtools_cli.errors import InputError
+from bmmtools_cli.report import prior_check
 from bmmtools_cli.report.frames import Options, select_rows
 from bmmtools_cli.report.output import Destination, Report, write_report
 from bmmtools_cli.report.registry import SPECIAL_OPTIONS, TABLES, choose_table, default_tables
@@ -42,6 +43,11 @@ def explain(frame: pl.DataFrame, options: Options) -> list[str]:
         return ["This table has no rows."]
     if "log_gamma_ratio" in frame.columns:
         notes.append(f"Calibration verdict: {frame['verdict'][0]}. {frame['reason'][0]}")
+    if "plausible_low" in frame.columns:
+        notes += prior_check.notes(frame)
+    for mark, check in ("p_adjusted", "Posterior check"), ("inverted", "Model recovery"):
+        if mark in frame.columns and "verdict" in frame.columns:
+            notes.append(f"{check}: {frame['verdict'][0]}. {frame['reason'][0]}")
     if "r_mcse" in frame.columns:
         notes.append("Monte Carlo errors are in parentheses. --format csv gives every column.")
     if "offset" in frame.columns:
@@ -74,10 +80,13 @@ def print_summary(folder: RunFolder) -> None:
             report = replace(report, heading=report.heading[-1:])
             print()
         write_report(report, Destination())
-    if "recovery" in stages and folder.manifest["plan"].get("targets"):
+    targets = folder.manifest["plan"].get("targets") or ()
+    for of_models in sorted({bool(target.get("recovered")) for target in targets}):
+        if ("model_recovery" if of_models else "recovery") not in stages:
+            continue
         print()
         try:
-            answers = smallest_design(folder, Request())
+            answers = smallest_design(folder, Request(level="model" if of_models else None))
         except InputError as error:  # the run itself has succeeded
             print(paragraph(f"The plan's targets have no answer: {error}"))
         else:

@@ -1,13 +1,13 @@
 """The `grid` stage: simulate from the truth, fit, and store the estimates beside it."""
 
 from collections.abc import Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import polars as pl
 
 from bmmtools_cli.design.experiment import Experiment, resolve_experiment
-from bmmtools_cli.design.priors import prior_keys
-from bmmtools_cli.errors import PlanError
+from bmmtools_cli.design.priors import prior_keys, priors_in_force
+from bmmtools_cli.errors import PlanError, PlanPath
 from bmmtools_cli.fit.posterior import REVISION
 from bmmtools_cli.plan.grid import Design, list_designs
 from bmmtools_cli.plan.sampler import Sampler
@@ -16,7 +16,7 @@ from bmmtools_cli.simulate.study import Simulation, data_seed, simulate_study
 from bmmtools_cli.stages.cell import Cell
 from bmmtools_cli.stages.description import describe_experiments
 from bmmtools_cli.stages.estimates import Fits, estimate_rows, fit_all, unfitted
-from bmmtools_cli.stages.fitting import fit_layout
+from bmmtools_cli.stages.fitting import check_own_likelihoods, fit_layout
 from bmmtools_cli.stages.setup import Setup, Stage
 
 STAGE = "recovery"
@@ -56,6 +56,8 @@ class Recovery:
 
 def recovery_work(setup: Setup, design: Design, replications: Iterable[int]) -> list[Recovery]:
     experiment = resolve_experiment(setup.plan, setup.base_dir, design)
+    if setup.point_truth:
+        experiment = replace(experiment, truth=experiment.truth.at_medians())
     seed = data_seed(experiment, setup.plan.seed, STAGE)
     return [Recovery(experiment, setup.plan.sampler, seed, number) for number in replications]
 
@@ -80,14 +82,26 @@ def _cells(design: Design, works: list[Recovery]) -> list[Cell]:
     return [Cell(STAGE, digest(settings, x.replication), design, x.replication, x) for x in works]
 
 
-def planned_work(setup: Setup) -> list[tuple[Design, list[Recovery]]]:
-    assert setup.plan.grid is not None
-    designs, count = list_designs(setup.plan.grid), setup.plan.replications
+def within_limits(
+    setup: Setup, designs: list[Design], count: int, path: PlanPath
+) -> tuple[list[Design], range]:
+    """The designs to run, and the numbers of their replications."""
     if len(designs) * count > MAX_CELLS:
-        raise PlanError(("replications",), f"This is more than {MAX_CELLS:,} cells, the limit.")
+        raise PlanError(path, f"This is more than {MAX_CELLS:,} cells, the limit.")
     if setup.smoke:
         designs, count = designs[:_SMOKE], min(count, _SMOKE)
-    return [(design, recovery_work(setup, design, range(1, count + 1))) for design in designs]
+    return designs, range(1, count + 1)
+
+
+def planned_designs(setup: Setup) -> tuple[list[Design], range]:
+    plan = setup.plan
+    assert plan.grid is not None
+    return within_limits(setup, list_designs(plan.grid), plan.replications, ("replications",))
+
+
+def planned_work(setup: Setup) -> list[tuple[Design, list[Recovery]]]:
+    designs, numbers = planned_designs(setup)
+    return [(design, recovery_work(setup, design, numbers)) for design in designs]
 
 
 def schedule(setup: Setup) -> Stage:
@@ -96,6 +110,7 @@ def schedule(setup: Setup) -> Stage:
     _refuse_twins(by_design)
     terms: set[tuple[str, str]] = set()
     keys = {"cor"}
+    priors: dict[str, dict[str, None]] = {}
     # Sizes change no term, so the smallest of the designs that differ only in them stands for all.
     kinds: dict[tuple[object, ...], Recovery] = {}
     for design, works in sorted(planned, key=lambda entry: _size(entry[1][0].experiment)):
@@ -110,11 +125,19 @@ def schedule(setup: Setup) -> Stage:
         _check_power(setup, rows)
         terms |= set(rows.select("term", "level").iter_rows())
         layouts = [fitted.terms.layout for fitted in fits.main.values()]
+        for layout in layouts:
+            check_own_likelihoods(layout, work.sampler)
+            for name, prior in priors_in_force(layout).items():
+                priors.setdefault(name, {})[prior] = None
         keys |= {key for x in layouts for each in x.parameters for key in prior_keys(each.coded)}
     description = describe_experiments([works[0].experiment for _, works in planned])
     # Replication 1 of every design runs first, so that an early summary shows them all.
     return Stage(
-        [cell for cells in zip(*by_design, strict=True) for cell in cells], description, terms, keys
+        [cell for cells in zip(*by_design, strict=True) for cell in cells],
+        description,
+        terms,
+        keys,
+        {name: " or ".join(texts) for name, texts in priors.items()},
     )
 
 

@@ -11,14 +11,26 @@ from bmmtools_cli.fit.engine import EngineName
 from bmmtools_cli.plan.config import Plan
 from bmmtools_cli.plan.document import Document
 from bmmtools_cli.plan.targets import check_targets
-from bmmtools_cli.stages import data, recovery
+from bmmtools_cli.stages import (
+    data,
+    model_recovery,
+    posterior_check,
+    prior_check,
+    programs,
+    recovery,
+    sbc,
+)
 from bmmtools_cli.stages.cell import Schedule
 from bmmtools_cli.stages.setup import Setup, Stage
 
 # The plan's section for each stage, in running order.
 STAGES: dict[str, Callable[[Setup], Stage]] = {
+    "prior_check": prior_check.schedule,
     "data": data.schedule,
+    "posterior_check": posterior_check.schedule,
+    "sbc": sbc.schedule,
     "grid": recovery.schedule,
+    "model_recovery": model_recovery.schedule,
 }
 
 
@@ -54,8 +66,9 @@ def schedule_plan(
 ) -> Schedule:
     setup = read_setup(document, base_dir, engine=engine, smoke=smoke)
     plan = setup.plan
+    builders = programs.stages_for(plan) if programs.is_program(plan) else STAGES
     stages = [
-        build(setup) for section, build in STAGES.items() if getattr(plan, section) is not None
+        build(setup) for section, build in builders.items() if getattr(plan, section) is not None
     ]
     if not stages:
         raise PlanError(
@@ -72,6 +85,7 @@ def schedule_plan(
         [cell for stage in stages for cell in stage.cells],
         plan.model_dump(mode="json"),
         list(dict.fromkeys(line for stage in stages for line in stage.description)),
+        {stage.cells[0].stage: stage.priors for stage in stages if stage.priors},
     )
 
 

@@ -119,7 +119,44 @@ RANK_COLUMNS = pl.Schema(
     }
 )
 
+# Of a prior check, on the natural scale. `kind` is statistic, parameter or rate, with a row per
+# term and draw; impossible, whose `term` says why a draw gave no data; or flat, for a prior.
+PRIOR_COLUMNS = pl.Schema(
+    {
+        "kind": pl.String,
+        "term": pl.String,
+        "draw": pl.Int64,
+        "value": pl.Float64,  # of the median subject
+        "subjects": _NUMBERS,
+        "plausible_low": pl.Float64,
+        "plausible_high": pl.Float64,
+        "status": pl.String,
+        "error": pl.String,
+    }
+)
+
+# One row per statistic, condition and level: population (the mean), sd or subject.
+PREDICTIVE_COLUMNS = pl.Schema(
+    {
+        **dict.fromkeys(["fit", "term", "statistic", "cell", "level", "id"], pl.String),
+        **dict.fromkeys(["observed", "predicted", "predicted_low", "predicted_high"], pl.Float64),
+        **dict.fromkeys(["p", "p_adjusted"], pl.Float64),
+    }
+)
+
+# One row per candidate that was fitted; `term` is the one that generated the data.
+CANDIDATE_COLUMNS = pl.Schema(
+    {
+        **dict.fromkeys(["fit", "term"], pl.String),
+        **dict.fromkeys(["elpd_loo", "p_loo", "share_high_k"], pl.Float64),
+        **dict.fromkeys(["elpd_diff", "elpd_diff_se"], pl.Float64),  # from the best candidate
+    }
+)
+
 SCHEMAS = {
+    "prior_check": PRIOR_COLUMNS,
+    "posterior_check": pl.Schema({**PREDICTIVE_COLUMNS, **FIT_COLUMNS}),
+    "model_recovery": pl.Schema({**CANDIDATE_COLUMNS, **FIT_COLUMNS}),
     "sbc": pl.Schema({**RANK_COLUMNS, **FIT_COLUMNS}),
     "recovery": pl.Schema({**ESTIMATE_COLUMNS, **FIT_COLUMNS}),
     "data": pl.Schema({**ESTIMATE_COLUMNS, **FIT_COLUMNS, **DRAW_COLUMNS, **DETAIL_COLUMNS}),

@@ -139,6 +139,12 @@ class CircularModel(Model):
             )
         return notes
 
+    def extremes(self) -> dict[str, tuple[float, float]]:
+        return {"share within 15 degrees": (0, 1)}
+
+    def plausible(self) -> dict[str, tuple[float, float]]:
+        return {"kappa": (0.1, 100)}  # at 100, remembered responses have an SD of under 6 degrees
+
     def statistics(self, rows: Rows) -> dict[str, float]:
         error = np.degrees(np.abs(rows["resp_error"]))
         return {

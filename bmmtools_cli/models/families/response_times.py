@@ -156,6 +156,15 @@ class ResponseTimeModel(Model):
                 "no prediction. Fix one of them, usually s at 1."
             )
 
+    def extremes(self) -> dict[str, tuple[float, float]]:
+        return {"share of upper responses": (0, 1)}
+
+    def plausible(self) -> dict[str, tuple[float, float]]:
+        return {
+            f"{centre} rt (s)": (0.15, 5)
+            for centre in ("median", "mean", "mean upper", "mean lower")
+        }
+
     def statistics(self, rows: Rows) -> dict[str, float]:
         fast, median, slow = np.quantile(rows["rt"], [0.1, 0.5, 0.9])
         return {

@@ -116,17 +116,20 @@ class DdChoice(DiscountingModel):
     def stan_data(self, features: Rows, unit: np.ndarray, free: Set[str]) -> dict[str, StanValue]:
         return {"equation": EQUATIONS[self.equation], **features}
 
+    def extremes(self) -> dict[str, tuple[float, float]]:
+        return {"share of later choices": (0, 1)}
+
     def statistics(self, rows: Rows) -> dict[str, float]:
         return {"share of later choices": float(rows["choice"].mean())}
 
     def curve(self, rows: Rows) -> Curve:
         return Curve(
             "delay",
-            "value of the later reward, as a share of its amount",
+            "value, as a share of the later reward",
             rows["delay"],
             rows["ss_amount"] / rows["ll_amount"],
             lambda eta, delay: discount(self.equation, eta, delay),
-            shade=("share who waited, at each immediate offer", rows["choice"]),
+            shade=("share of choices to wait", rows["choice"]),
         )
 
 

@@ -256,6 +256,9 @@ class DdIndifference(DiscountingModel):
     def point_masses(self, rows: Rows) -> np.ndarray:
         return (self.family == "beta") & ((rows["y"] <= EDGE) | (rows["y"] >= 1 - EDGE))
 
+    def extremes(self) -> dict[str, tuple[float, float]]:
+        return {"mean indifference point": (0.02, 0.98)}
+
     def statistics(self, rows: Rows) -> dict[str, float]:
         x, y = rows["x"], rows["y"]
         return {

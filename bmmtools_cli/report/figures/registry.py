@@ -4,13 +4,17 @@ from collections.abc import Callable, Iterable
 from pathlib import Path
 
 from bmmtools_cli.errors import InputError
-from bmmtools_cli.report.figures import posterior
+from bmmtools_cli.report.figures import calibration, confusion, posterior, predictive
 from bmmtools_cli.report.figures.plot import Plot
 from bmmtools_cli.report.results import Results, stages_of
 from bmmtools_cli.run_folder import RunFolder
 
 FIGURES: dict[str, list[Callable[[Results], Iterable[Plot]]]] = {
+    "prior_check": [predictive.prior],
+    "posterior_check": [predictive.posterior],
+    "model_recovery": [confusion.matrices],
     "data": [posterior.curve, posterior.means, posterior.subjects, posterior.fitted],
+    "sbc": [calibration.plots],
 }
 
 
