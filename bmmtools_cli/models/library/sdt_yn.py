@@ -64,7 +64,7 @@ class SdtYesNo(DetectionModel):
         if moving - ratio:
             return []
         return [
-            "sdratio is not identified: the fit will converge and return its prior, and d will "
+            "sdratio is not identified: even a converged fit returns its prior, and d will "
             f"depend on that prior. Let {self.version} differ between conditions that share d and "
             "sdratio, collect ratings (sdt_rating), or leave sdratio fixed."
         ]
