@@ -20,6 +20,7 @@ MISSING = frozenset({"", ".", "NA", "na", "N/A", "n/a", "#N/A", "NaN", "nan", "N
 NUMBER = re.compile(r"[-+]?([0-9]+([.,][0-9]*)?|[.,][0-9]+)([eE][-+]?[0-9]+)?")
 
 _WORKBOOKS = (".xlsx", ".xlsm", ".xlsb", ".xls", ".ods")
+_TOTALS = re.compile(r"(grand )?(totals?|sum|average):?", re.IGNORECASE)
 _HEADER_WITHIN = 30
 _LINES_SNIFFED = 500
 
@@ -178,6 +179,7 @@ def _under_header(path: Path, rows: Rows, line_word: str, source: Sequence[str] 
     if source and _has_unnamed_row_names(header, body, source):
         header = ["", *header]
     _check_widths(path, header, body, line_word)
+    _refuse_totals(path, body, line_word)
     columns: dict[str, Any] = {}
     for name, cells in zip(header, zip_longest(*body.values(), fillvalue=""), strict=False):
         if name in columns and columns[name] != cells:
@@ -187,6 +189,19 @@ def _under_header(path: Path, rows: Rows, line_word: str, source: Sequence[str] 
         if name:
             columns[name] = cells
     return Columns(columns, list(body), line_word)
+
+
+def _refuse_totals(path: Path, body: Rows, line_word: str) -> None:
+    """A spreadsheet's row of totals would pass for one more trial or subject."""
+    line, last = next(reversed(body.items()))
+    words = [cell for cell in last if cell not in MISSING and not NUMBER.fullmatch(cell)]
+    if len(words) == 1 and _TOTALS.fullmatch(words[0]):
+        column = last.index(words[0])
+        if sum(words == row[column : column + 1] for row in body.values()) == 1 < len(body):
+            raise InputError(
+                f"{path}, {line_word} {line}: '{words[0]}' looks like a summary of the rows above. "
+                "Remove this row or, if it is data, call it something else."
+            )
 
 
 def _count_words(row: list[str]) -> int:

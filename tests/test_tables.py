@@ -198,3 +198,9 @@ def test_numbers_come_back_exactly(tmp_path_factory, rows, style):
 def test_published_data(shared_data):
     table = read_table(shared_data / "zhang_luck_2008.csv")
     assert (table.n_rows, table.where({"setsize": 3}).n_rows) == (4000, 1000)
+
+
+def test_a_row_of_totals_is_refused_but_a_level_called_total_is_not(tmp_path):
+    with pytest.raises(InputError, match="line 4: 'Total' looks like a summary"):
+        read_table(saved(tmp_path, "item,delay\na,7\nb,30\nTotal,37\n"))
+    assert read_table(saved(tmp_path, "report,n\ntotal,7\npartial,30\ntotal,37\n")).n_rows == 3

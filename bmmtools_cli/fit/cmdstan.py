@@ -3,6 +3,7 @@
 import hashlib
 import logging
 import os
+import shutil
 import subprocess
 from collections.abc import Mapping
 from functools import cache
@@ -35,14 +36,15 @@ def executable(source: str) -> Path:
     folder = user_cache_path("bmmtools", ensure_exists=True)
     program = folder / f"program-{key}"
     # The build has a folder of its own, so that an interrupted one never looks finished.
-    with FileLock(folder / "compile.lock"), TemporaryDirectory(dir=folder) as build:
+    with FileLock(folder / "compile.lock"), TemporaryDirectory() as build:
         if not program.exists():
             stan_file = Path(build) / "program.stan"
             stan_file.write_text(source, encoding="utf-8")
             try:
-                os.replace(cmdstanpy.compile_stan_file(stan_file), program)
+                built = cmdstanpy.compile_stan_file(stan_file)
             except ValueError as error:
                 raise InputError(f"CmdStan cannot compile the program:\n{error}") from None
+            os.replace(shutil.copy(built, folder / "program.partial"), program)
     return program
 
 

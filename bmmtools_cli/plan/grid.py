@@ -101,7 +101,7 @@ def apply_design(
 
 def _size(axis: str, value: Any, path: PlanPath) -> int:
     if not isinstance(value, int) or value < 1:
-        hint = " A list goes in square brackets." if isinstance(value, str) else ""
+        hint = " Use no quotes, and square brackets for a list." * isinstance(value, str)
         raise PlanError(path, f"expected a whole number of at least 1, but found {value}.{hint}")
     if axis == "n_subjects" and value > MAX_SUBJECTS:
         raise PlanError(path, f"The limit is {MAX_SUBJECTS:,} subjects.")

@@ -1,6 +1,7 @@
 """One line of a plan's `truth`, and the numbers in it that may be drawn anew per replication."""
 
 from collections.abc import Mapping
+from contextlib import suppress
 from typing import Annotated, Any
 
 from pydantic import PlainSerializer, PlainValidator, WithJsonSchema, model_validator
@@ -17,10 +18,13 @@ def _is_number(value: Any) -> bool:
 def parse_amount(given: Any) -> float | Prior:
     """A number, `{uniform: [1, 2]}` or `uniform(1, 2)`."""
     try:
-        if _is_number(given):
-            return float(given)
         if isinstance(given, str) and "(" in given:
             return parse_distribution(given)
+        if isinstance(given, str):  # in quotes, as other numbers of a plan may be
+            with suppress(ValueError):
+                given = float(given)
+        if _is_number(given):
+            return float(given)
         if isinstance(given, Mapping) and len(given) == 1:
             [(name, arguments)] = given.items()
             if all(map(_is_number, as_list(arguments))):

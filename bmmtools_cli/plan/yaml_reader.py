@@ -60,6 +60,8 @@ def _explain_syntax(error: yaml.MarkedYAMLError, text: str) -> YamlMistake:
     index = min(mark.line if mark else 0, len(lines) - 1)
     if "'\\t'" in problem:
         remedy = "Use spaces, not tabs."
+    elif lines[index].startswith("```"):
+        remedy = "Remove the lines with ``` that were copied with the plan."
     elif "single document" in context:
         remedy = "A file holds one plan: remove this line or split the file."
     elif "alias" in problem + context:

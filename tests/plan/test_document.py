@@ -59,6 +59,7 @@ def test_values_are_read_as_meant(text, value):
         ("seed: !!python/name:os.getcwd ''", "no YAML tags"),
         ("seed: 1\n# \x07", "line 2: remove the control character"),
         ('seed: "\\U99999999"', "line 1: .* single quotes"),
+        ("```yaml\nseed: 1\n```", "line 1: .* Remove the lines with"),
         ("# nothing", "is empty"),
         ("- a", "'key: value' lines"),
         ("sead: 1", "line 1: sead: unknown key 'sead'. Did you mean 'seed'"),
