@@ -1,6 +1,7 @@
 """Mistakes in a user's Stan function, found in a program that keeps the file's line numbers."""
 
 import re
+from typing import Any
 
 import numpy as np
 
@@ -10,8 +11,7 @@ from bmmtools_cli.fit.likelihood import Likelihood
 from bmmtools_cli.fit.program import declare
 from bmmtools_cli.models.base import StanValue
 from bmmtools_cli.models.own import OwnModel
-
-_COMMENT = re.compile(r"//[^\n]*|/\*.*?\*/", re.DOTALL)
+from bmmtools_cli.models.stan_source import without_comments
 
 
 def check_own_likelihood(model: OwnModel, likelihood: Likelihood, engine: EngineName) -> None:
@@ -19,7 +19,8 @@ def check_own_likelihood(model: OwnModel, likelihood: Likelihood, engine: Engine
     file, function = model.stan_file, f"{model.likelihood}_log_lik"
     arguments = likelihood.stan_arguments()
     _check_signature(model, function, arguments)
-    declarations, data = [], {}
+    declarations = []
+    data: dict[str, Any] = {}
     for name, value in arguments.items():
         declaration, values = declare(f"given_{name}", value)
         declarations.append(declaration)
@@ -35,7 +36,7 @@ def check_own_likelihood(model: OwnModel, likelihood: Likelihood, engine: Engine
     try:
         target = load_target(engine, source, data)
     except (InputError, FitError) as error:
-        raise InputError(_located(model, str(error))) from None
+        raise InputError(file.locate_stan_error(str(error))) from None
     typical = np.repeat([each.typical for each in model.parameters()], data["n_units"])
     length = target.gradients(np.append(typical, 0)[None])[1][0, -1]
     # NaN is a rejection of these values, which a bounded parameter may well bring about.
@@ -48,7 +49,7 @@ def check_own_likelihood(model: OwnModel, likelihood: Likelihood, engine: Engine
 
 def _check_signature(model: OwnModel, function: str, arguments: dict[str, StanValue]) -> None:
     """Stan matches arguments by place, so two vectors in the wrong order would go unnoticed."""
-    text = _COMMENT.sub(lambda comment: "\n" * comment[0].count("\n"), model.stan_file.text)
+    text = without_comments(model.stan_file.text)
     found = re.search(rf"\bvector\s+{function}\s*\(([^()]*)\)", text)
     expected = ["matrix eta", *(f"{_stan_type(x)} {name}" for name, x in arguments.items())]
     if found and _bare(found[1]) == _bare(",".join(expected)):
@@ -71,13 +72,3 @@ def _stan_type(value: StanValue) -> str:
     if array.dtype.kind in "biu":
         return f"array[{',' * (array.ndim - 1)}] int" if array.ndim else "int"
     return ("data real", "data vector", "data matrix")[array.ndim]
-
-
-def _located(model: OwnModel, message: str) -> str:
-    file = model.stan_file
-    found = re.search(r"error in '[^']*', line (\d+).*-{20,}\s*(.*)", message, re.DOTALL)
-    if not found:
-        return f"{file.path}: {message}"
-    lines = file.text.splitlines()
-    number = min(int(found[1]), len(lines))
-    return f"{file.path}, line {number}: {found[2].strip()}\n  {lines[number - 1].strip()}"

@@ -2,6 +2,7 @@
 
 import hashlib
 import linecache
+import re
 import sys
 import traceback
 from collections.abc import Iterator
@@ -52,6 +53,15 @@ class OwnFile:
                 lines, message = [error.lineno], error.msg
             place = f"{self.path}, line {lines[-1]}" if lines else self.path
             raise InputError(f"{place}: {type(error).__name__}: {message}") from None
+
+    def locate_stan_error(self, message: str) -> str:
+        """Stan's message about a program that keeps this file's line numbers."""
+        found = re.search(r"error in '[^']*', line (\d+).*-{20,}\s*(.*)", message, re.DOTALL)
+        if not found:
+            return f"{self.path}: {message}"
+        lines = self.text.splitlines()
+        number = min(int(found[1]), len(lines))
+        return f"{self.path}, line {number}: {found[2].strip()}\n  {lines[number - 1].strip()}"
 
     def execute(self) -> ModuleType:
         """A new module. It is registered, since dataclasses and pydantic look theirs up."""

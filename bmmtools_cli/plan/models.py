@@ -19,6 +19,9 @@ def as_mapping(choice: ModelChoice) -> dict[str, Any]:
 
 def chosen_class(choice: ModelChoice, base_dir: Path, path: PlanPath) -> type[Model]:
     name = as_mapping(choice).get("name")
+    if "stan" in as_mapping(choice):
+        message = "A whole Stan program can only be the plan's `model`, in `grid` and `sbc`."
+        raise PlanError(path, message)
     if not isinstance(name, str):
         raise PlanError(path, "Name the model, as in {name: MODEL, option: value}.")
     with at_place(path):

@@ -11,19 +11,16 @@ from bmmtools_cli.design.terms import Term
 from bmmtools_cli.errors import PlanError
 from bmmtools_cli.fit.posterior import REVISION
 from bmmtools_cli.fit.sampling import Sample
-from bmmtools_cli.plan.grid import Design
 from bmmtools_cli.plan.sampler import Sampler
 from bmmtools_cli.plan.sbc import Sbc
 from bmmtools_cli.score.ranks import rank_among, same
 from bmmtools_cli.simulate.seeds import digest
 from bmmtools_cli.stages.fitting import Facts, frame, sample_facts
-from bmmtools_cli.stages.recovery import MAX_CELLS
 from bmmtools_cli.stages.schema import SCHEMAS
 from bmmtools_cli.stages.setup import Setup
 
 STAGE = "sbc"
 _MOST_REJECTIONS = 1000
-_SMOKE = 2
 
 Drawn = TypeVar("Drawn")
 
@@ -58,16 +55,6 @@ class Ranking:
         """A fit still counts where its effective draws are half as many as are ranked."""
         enough = self.sampler.model_copy(update={"min_ess": self.settings.rank_draws / 2})
         return sample_facts(sample, enough)
-
-
-def planned_numbers(setup: Setup, designs: list[Design]) -> tuple[list[Design], range]:
-    assert setup.plan.sbc
-    count = setup.plan.sbc.simulations
-    if len(designs) * count > MAX_CELLS:
-        raise PlanError((STAGE,), f"This is more than {MAX_CELLS:,} cells, the limit.")
-    if setup.smoke:
-        designs, count = designs[:_SMOKE], min(count, _SMOKE)
-    return designs, range(1, count + 1)
 
 
 def draw_accepted(

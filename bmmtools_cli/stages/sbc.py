@@ -11,7 +11,7 @@ from bmmtools_cli.design.factors import planned_factors
 from bmmtools_cli.design.fit_spec import FitSpec
 from bmmtools_cli.design.hierarchy import State
 from bmmtools_cli.design.layout import Layout, lay_out
-from bmmtools_cli.design.priors import coefficient_names, prior_keys
+from bmmtools_cli.design.priors import prior_keys, priors_in_force
 from bmmtools_cli.design.real_data import read_data
 from bmmtools_cli.design.tasks import resolve_tasks
 from bmmtools_cli.design.terms import Term, Terms
@@ -36,11 +36,12 @@ from bmmtools_cli.stages.ranking import (
     Ranking,
     draw_accepted,
     inert_rows,
-    planned_numbers,
     rank_rows,
     row_counts,
 )
+from bmmtools_cli.stages.recovery import within_limits
 from bmmtools_cli.stages.setup import Setup, Stage
+from bmmtools_cli.stages.statistics import unit_statistics
 
 _DEFAULT_TRIALS = 50
 _DISTANT_POINTS = 20
@@ -172,13 +173,11 @@ def _count_inert(subjects: Subjects, densities: np.ndarray, rng: np.random.Gener
 
 def _statistics(layout: Layout) -> dict[str, np.ndarray]:
     """Each of the models' statistics, for every subject and condition."""
-    found: dict[str, list[float]] = {}
-    for task in layout.tasks:
-        rows, unit = task.data.rows, task.data.unit
-        for own in np.split(np.arange(len(unit)), np.flatnonzero(np.diff(unit)) + 1):
-            for name, value in task.model.statistics({k: x[own] for k, x in rows.items()}).items():
-                found.setdefault(task.stem(name), []).append(value)
-    return {name: np.array(values, float) for name, values in found.items()}
+    return {
+        task.stem(name): values
+        for task in layout.tasks
+        for name, values in unit_statistics([task.model], task.data).items()
+    }
 
 
 def _with_both(real: Layout, new: Layout, label: str) -> Layout:
@@ -264,7 +263,7 @@ def _check(work: Calibration) -> None:
 def schedule(setup: Setup) -> Stage:
     ranking = Ranking.of(setup)
     settings = ranking.settings
-    designs, numbers = planned_numbers(setup, _designs(setup))
+    designs, numbers = within_limits(setup, _designs(setup), settings.simulations, (STAGE,))
     rules = {name: rule.model_dump() for name, rule in settings.reject.items()}
     planned: dict[str, tuple[Design, Calibration]] = {}
     for design in designs:
@@ -290,7 +289,8 @@ def schedule(setup: Setup) -> Stage:
     ]
     every = [layout for _, work in planned.values() for layout in work.layouts.values()]
     keys = {key for x in every for each in x.parameters for key in prior_keys(each.coded)}
-    return Stage(cells, _describe(setup, every), set(), {"cor", *keys})
+    priors = {name: text for x in reversed(every) for name, text in priors_in_force(x).items()}
+    return Stage(cells, _describe(setup, every), set(), {"cor", *keys}, priors)
 
 
 def _describe(setup: Setup, layouts: list[Layout]) -> list[str]:
@@ -300,16 +300,7 @@ def _describe(setup: Setup, layouts: list[Layout]) -> list[str]:
     if plan.sbc.posterior and plan.data:
         source = f"the posterior given {plan.data.file}"
     else:
-        priors = dict.fromkeys(line for layout in layouts for line in _prior_lines(layout))
+        priors = dict.fromkeys(" ".join(x) for y in layouts for x in priors_in_force(y).items())
         source = f"the priors: {'; '.join(list(priors)[:12])}{'; ...' * (len(priors) > 12)}"
     notes = dict.fromkeys(note for layout in layouts for note in describe_fit(layout.spec))
     return [f"Calibration of {', '.join(list(models)[:4])}, with truths from {source}.", *notes]
-
-
-def _prior_lines(layout: Layout) -> list[str]:
-    hierarchy = layout.hierarchy
-    names = [name for each in layout.parameters for name, _ in coefficient_names(each.coded)]
-    names += [f"sd.{name}" for name in layout.varying_names]
-    priors = hierarchy.coefficient_priors + hierarchy.sd_priors
-    lines = [f"{name} {prior}" for name, prior in zip(names, priors, strict=True)]
-    return lines + [f"cor lkj({hierarchy.lkj_shape:g})"] * bool(hierarchy.blocks)
