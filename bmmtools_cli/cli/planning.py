@@ -5,11 +5,16 @@ from typing import Annotated
 
 import typer
 
-PlanFile = Annotated[Path, typer.Argument(metavar="PLAN", help="A YAML plan.")]
+from bmmtools_cli.cli.running import PlanFile, interruptible
 
 
-def check(plan: PlanFile) -> None:
-    """Find a plan's mistakes, and show its truths, effects and group sizes."""
+def check(
+    plan: PlanFile,
+    cost: Annotated[
+        bool, typer.Option(help="Time a few fits, to estimate the run's time and disk.")
+    ] = True,
+) -> None:
+    """Find a plan's mistakes, and show its truths, effects, group sizes and cost."""
     from bmmtools_cli.plan.document import read_document
     from bmmtools_cli.report.plan_overview import overview
     from bmmtools_cli.stages.schedule import schedule_plan
@@ -17,7 +22,13 @@ def check(plan: PlanFile) -> None:
     document = read_document(plan)
     with document.locating():
         schedule = schedule_plan(document, plan.absolute().parent)
-        print(overview(plan, schedule))
+        print(overview(plan, schedule), flush=True)
+        if cost:
+            from bmmtools_cli.report.text_tables import paragraph
+            from bmmtools_cli.run.cost import describe_cost, estimate_cost
+
+            with interruptible("--no-cost skips the timing."):
+                print("\n" + paragraph(describe_cost(estimate_cost(schedule.cells))))
 
 
 def simulate(
@@ -33,3 +44,12 @@ def simulate(
     with document.locating():
         n_files = export_studies(schedule_plan(document, plan.absolute().parent), out)
     print(f"Wrote {n_files} data sets to {out / 'data'} and their truths to {out / 'truth.csv'}.")
+
+
+def schema() -> None:
+    """Print the JSON Schema of plans, for an editor's completion and checks."""
+    import json
+
+    from bmmtools_cli.plan.schema import plan_schema
+
+    print(json.dumps(plan_schema(), indent=1))

@@ -12,7 +12,7 @@ from bmmtools_cli.errors import InputError, suggest
 from bmmtools_cli.models.links import LINKS
 from bmmtools_cli.score.estimates import CI_LEVEL, summarize_draws
 from bmmtools_cli.score.rows import LEVELS
-from bmmtools_cli.score.smallest import counts_trials
+from bmmtools_cli.score.smallest import is_size
 from bmmtools_cli.stages.schema import ESTIMATE_COLUMNS
 from bmmtools_cli.tables import Table, read_table
 
@@ -96,7 +96,7 @@ def _read(path: Path) -> _File:
         columns.append(pl.Series(name, numbers, nan_to_null=True))
     ours = {*_TEXTS, *_NUMBERS, *_IGNORED, "row"}
     others = [name for name in table.columns if name.lower() not in ours]
-    others = [name.lower() if _is_size(name.lower()) else name for name in others]
+    others = [name.lower() if is_size(name.lower()) else name for name in others]
     file = _File(table, pl.DataFrame(columns), others)
     for name, known in (("level", LEVELS), ("link", LINKS), ("status", ("ok", "error"))):
         _refuse_unknown(file, name, known)
@@ -104,10 +104,6 @@ def _read(path: Path) -> _File:
         file.rows, col("replication") % 1 != 0, "replication is {replication}. Count 1, 2, 3..."
     )
     return file
-
-
-def _is_size(name: str) -> bool:
-    return name == "n_subjects" or counts_trials(name)
 
 
 def _refuse_unknown(file: _File, name: str, known: Collection[str]) -> None:
@@ -138,7 +134,7 @@ def _find_designs(file: _File) -> tuple[pl.DataFrame, pl.DataFrame]:
             if frame[name].count() and frame.n_unique(["condition", name]) == n_conditions
         ]
         return file.rows, frame.select("condition", *axes).unique(maintain_order=True)
-    sizes = [_axis(file.table, n) for n in file.others if _is_size(n)]
+    sizes = [_axis(file.table, n) for n in file.others if is_size(n)]
     if not sizes:
         return file.rows.with_columns(condition=pl.lit("row-1")), pl.DataFrame(
             {"condition": ["row-1"]}

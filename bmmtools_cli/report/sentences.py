@@ -11,6 +11,7 @@ from bmmtools_cli.score.smallest import (
     NOT_REACHED,
     Answer,
     Evidence,
+    Question,
 )
 
 _BEYOND_REACH = 100_000  # replications
@@ -28,12 +29,19 @@ def describe_group(keys: Mapping[str, Any], by: Sequence[str]) -> str:
     return f"With {', '.join(parts)}:" if parts else ""
 
 
+def name_term(term: str, level: str, estimator: str) -> str:
+    return f"{term} ({level}{'' if estimator in ('bayes', 'model') else f', {estimator}'})"
+
+
+def name_goal(question: Question) -> str:
+    direction = f" ({question.direction})" if question.direction else ""
+    return f"{question.metric} {exact(question.threshold)}{direction}"
+
+
 def describe_answer(answer: Answer, converged: Answer | None, along: str) -> str:
     question, keys = answer.question, answer.keys
-    estimator = "" if keys["estimator"] in ("bayes", "model") else f", {keys['estimator']}"
-    direction = f" ({question.direction})" if question.direction else ""
-    subject = f"{keys['term']} ({keys['level']}{estimator})"
-    goal = f"{question.metric} {exact(question.threshold)}{direction}"
+    subject = name_term(keys["term"], keys["level"], keys["estimator"])
+    goal = name_goal(question)
     if answer.smallest is not None:
         text = f"{subject} {_met(answer, answer.smallest, goal, along)}"
     elif answer.status == NOT_REACHED:
@@ -42,7 +50,7 @@ def describe_answer(answer: Answer, converged: Answer | None, along: str) -> str
     else:
         text = f"{subject} is undecided for {goal}: {_undecided(answer, along)}"
     if answer.extrapolated is not None:
-        text += f" Extrapolation suggests {amount(along, _rough(answer.extrapolated), 'about')}."
+        text += f" Extrapolation suggests {amount(along, rough(answer.extrapolated), 'about')}."
     other = converged and converged.smallest
     if other != answer.smallest:
         text += f" Converged fits alone give {amount(along, other) if other else 'no answer'}."
@@ -57,7 +65,7 @@ def _met(answer: Answer, smallest: float, goal: str, along: str) -> str:
         )
     text = f"reaches {goal} with {_bracket(along, answer.above, smallest)}"
     if answer.interpolated is not None:
-        text += f" (about {exact(_rough(answer.interpolated))} by interpolation)"
+        text += f" (about {exact(rough(answer.interpolated))} by interpolation)"
     text += f": {evidence}."
     previous = [each for each in answer.evidence if each.size < smallest][-1]
     if previous.size != answer.above:
@@ -102,7 +110,7 @@ def _more(evidence: Evidence) -> str:
     )
 
 
-def _rough(value: float) -> float:
+def rough(value: float) -> float:
     """Two significant digits, rounded up; whole numbers from 10."""
     step = 10.0 ** (math.floor(math.log10(value)) - 1)
     return math.ceil(value / step - 1e-9) * step

@@ -73,6 +73,14 @@ def add_search_cells(folder: RunFolder, cells: Sequence[Cell]) -> RunFolder:
     return replace(folder, manifest=manifest)
 
 
+def store_search(folder: RunFolder, record: dict[str, Any]) -> RunFolder:
+    """Keep a search's answers in run.json, for as long as the plan and its cells stay the same."""
+    with _locked(folder.path):
+        manifest = open_run(folder.path).manifest | {"search": record}
+        _write_manifest(folder.path, manifest)
+    return replace(folder, manifest=manifest)
+
+
 def stored_settings(folder: RunFolder) -> Settings:
     try:
         stored = dict(folder.manifest["settings"])
@@ -137,6 +145,7 @@ def _manifest(
     manifest: dict[str, Any] = {
         "format_version": FORMAT_VERSION,
         "description": schedule.description,
+        "priors": schedule.priors,
         "plan": json.loads(json.dumps(schedule.resolved_plan)),
         "settings": asdict(settings) | {"base_dir": str(base_dir), "base_dir_from_run": nearby},
         "versions": {name: version(name) for name in _PACKAGES},
@@ -152,6 +161,8 @@ def _manifest(
     if previous:
         manifest["search_cells"] = _current_search_cells(previous, manifest)
         if previous["cells"] == manifest["cells"]:
+            if "search" in previous and previous.get("plan") == manifest["plan"]:
+                manifest["search"] = previous["search"]
             # Opening a run elsewhere must not rewrite what it was made with.
             manifest |= {key: previous[key] for key in ("versions", "machine") if key in previous}
     return manifest

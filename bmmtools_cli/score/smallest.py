@@ -27,6 +27,10 @@ class Question:
     direction: str | None = None
 
     @property
+    def is_rate(self) -> bool:
+        return self.metric not in CORRELATIONS + RELIABILITIES
+
+    @property
     def column(self) -> str:
         """The summary's column that holds the point estimate."""
         return f"detected_{self.direction}" if self.direction else self.metric.removesuffix("_low")
@@ -65,6 +69,10 @@ class Answer:
 
 def counts_trials(axis: str) -> bool:
     return "n_trials" in axis
+
+
+def is_size(axis: str) -> bool:
+    return axis == "n_subjects" or counts_trials(axis)
 
 
 def find_smallest(
@@ -114,13 +122,13 @@ def weigh(row: Mapping[str, Any], question: Question, along: str, q: float = Z95
             low, high = point - q * error, point + q * error
             needed = k * (q * error / gap) ** 2 if gap else None
     else:
-        n = _effective_count(row, point, error)
+        n = effective_count(row, point, error)
         low, high = wilson_interval(point, n, q)
         needed = k / n * q**2 * threshold * (1 - threshold) / gap**2 if gap else None
     return Evidence(row[along], point, low, high, k, needed and max(math.ceil(needed), k + 1))
 
 
-def _effective_count(row: Mapping[str, Any], rate: float, error: float | None) -> float:
+def effective_count(row: Mapping[str, Any], rate: float, error: float | None) -> float:
     """How many independent trials a rate is worth."""
     k = row["n_replications"]
     if row["level"] != "subject":
@@ -183,7 +191,7 @@ def _interpolate(question: Question, below: Evidence, above: Evidence) -> float 
     if above.point >= 1:
         return None
     values = (below.point, question.threshold, above.point)
-    is_rate = question.metric not in CORRELATIONS + RELIABILITIES
+    is_rate = question.is_rate
     start, goal, end = (
         float(special.ndtri(value)) if is_rate else _log_odds_of_reliability(question, value)
         for value in values

@@ -1,6 +1,6 @@
 """What a stage hands to the runner."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any, Protocol
 
 if TYPE_CHECKING:
@@ -36,3 +36,5 @@ class Schedule:
     resolved_plan: dict[str, Any]
     # Sentences that say what was simulated and fitted; summaries print them as their heading.
     description: list[str]
+    # Per stage, the priors in force.
+    priors: dict[str, dict[str, str]] = field(default_factory=dict)

@@ -13,6 +13,8 @@ class Setup:
     base_dir: Path
     # A quick trial: few designs and replications.
     smoke: bool = False
+    # Whatever the truth would draw is held at its median.
+    point_truth: bool = False
 
 
 @dataclass(frozen=True)
@@ -22,3 +24,5 @@ class Stage:
     # The (term, level) pairs that targets may name, and the keys that `priors` may have.
     terms: set[tuple[str, str]] = field(default_factory=set)
     prior_keys: set[str] = field(default_factory=set)
+    # The priors in force, by the key that would set each.
+    priors: dict[str, str] = field(default_factory=dict)

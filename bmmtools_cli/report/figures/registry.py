@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterable
 from pathlib import Path
 
 from bmmtools_cli.errors import InputError
-from bmmtools_cli.report.figures import calibration, confusion, posterior, predictive
+from bmmtools_cli.report.figures import calibration, confusion, frontier, posterior, predictive
 from bmmtools_cli.report.figures.plot import Plot
 from bmmtools_cli.report.results import Results, stages_of
 from bmmtools_cli.run_folder import RunFolder
@@ -14,6 +14,7 @@ FIGURES: dict[str, list[Callable[[Results], Iterable[Plot]]]] = {
     "posterior_check": [predictive.posterior],
     "model_recovery": [confusion.matrices],
     "data": [posterior.curve, posterior.means, posterior.subjects, posterior.fitted],
+    "recovery": [frontier.frontier],
     "sbc": [calibration.plots],
 }
 

@@ -1,0 +1,1 @@
+"""`search`: choosing designs and replications until a target has its answer."""
