@@ -93,7 +93,7 @@ def loo(frame: pl.DataFrame, axes: list[str]) -> list[Block]:
 def loo_rows(frame: pl.DataFrame, axes: list[str]) -> list[Block]:
     worst = frame.sort("pareto_k", descending=True, nulls_last=True, maintain_order=True).head(20)
     title = "The rows with the largest Pareto k (--format csv gives all)"
-    return [make_block(title, worst, ["line", "id"], ["elpd_loo", "p_loo", "pareto_k", "reliable"])]
+    return [make_block(title, worst, ["line", "id"], ["pareto_k", "reliable", "elpd_loo", "p_loo"])]
 
 
 def sensitivity(frame: pl.DataFrame, axes: list[str]) -> list[Block]:

@@ -57,7 +57,7 @@ def compare_fits(folders: Sequence[RunFolder]) -> Report:
         notes=[_verdict(frame)],
         warnings=[f"{x.folder.path}: {text}" for x in results for text in x.warnings()]
         + [
-            f"{run}: {count} rows have a high Pareto k, so their part of elpd_loo is unreliable."
+            f"{run}: Pareto k is high in {count} of the rows, whose part of elpd_loo is unreliable."
             for run, count in frame.filter(col("n_unreliable") > 0)["run", "n_unreliable"].rows()
         ],
     )

@@ -75,7 +75,7 @@ class Predictions:
         responses = [data.rows[name] for name in names if name in data.rows]
         rounded = [np.round(x.astype(float), 9) if x.dtype.kind in "biuf" else x for x in responses]
         return {
-            "model": model_label(model),
+            "model": model_label(self.terms.layout.spec.models[self._task.name]),
             "responses": digest(*(column[order] for column in (ids, *rounded))),
             "point_masses": digest(np.flatnonzero(model.point_masses(data.rows)[order])),
             "n_draws": len(self._state.subject),

@@ -190,8 +190,8 @@ class DdIndifference(DiscountingModel):
         )
         refuse_rows(y > 1 + _OVERSHOOT, f"y is over 1.5 times the delayed reward. {remedy}")
         refuse_rows(y < -_OVERSHOOT, "y is far below 0. Remove rows that code a missing answer.")
-        if self.unit != "proportion" and rows["y"].max() <= 1 + _OVERSHOOT and y.max() < 0.1:
-            raise InputError(f"No y is above 1.5, so it is hardly in {self.unit}s. {remedy}")
+        if self.unit != "proportion" and rows["y"].max() <= 1 + _OVERSHOOT and y.max() < 0.2:
+            raise InputError(f"No y is above 1.5, so it looks like a proportion. {remedy}")
         if self.clamp:
             y = np.clip(y, 0, 1)
         if self.boundary == "squeeze":

@@ -47,6 +47,8 @@ def curve(results: Results) -> Iterator[Plot]:
             figure.colorbar(dots, ax=grid, label=found["shade_label"], shrink=0.9)
 
     caption = "The curve of the median subject with its 95% band, over the data as fitted."
+    if points["cell"].n_unique() > len(lines):
+        caption += f" Only the first {len(lines)} conditions are shown."
     yield Plot("curve", caption, draw)
 
 
@@ -100,14 +102,20 @@ def subjects(results: Results) -> Iterator[Plot]:
         def draw(figure: Figure, terms: list[pl.DataFrame] = terms) -> None:
             height = 1.2 + 0.12 * min(max(rows.height for rows in terms), _MOST_NAMED)
             for axes, rows in zip(panels(figure, len(terms), (3.4, height)), terms, strict=True):
-                _draw_subjects(axes, rows, frame.filter(level="population", term=rows["term"][0]))
+                _draw_subjects(axes, rows, _population(frame, rows["term"][0]))
 
         yield Plot(
             "subjects" if page == 1 else f"subjects-{page}",
-            "Each subject's posterior median and 95% interval, in order of size. A vertical line "
-            "and band show the population's median subject.",
+            "Each subject's posterior median and 95% interval, in order of size. Where all are "
+            "of one population, a line and band show its median subject.",
             draw,
         )
+
+
+def _population(frame: pl.DataFrame, term: str) -> pl.DataFrame:
+    """Beside effects, a mean is only that of the reference group."""
+    has_effects = frame.filter(level="effect")["term"].str.starts_with(f"{term}[").any()
+    return frame.clear() if has_effects else frame.filter(level="population", term=term)
 
 
 def _draw_subjects(axes: Axes, rows: pl.DataFrame, population: pl.DataFrame) -> None:
