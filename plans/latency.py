@@ -17,7 +17,7 @@ class Latency(OwnModel):
                 "median",
                 "median response time, in seconds",
                 link="log",
-                priors=Priors(main="normal(-0.5, 1)", effect="normal(0, 0.5)", sd="exponential(2)"),
+                priors=Priors(main="normal(-0.5, 0.7)", effect="normal(0, 1)", sd="exponential(3)"),
                 # Calibration simulates from these, so keep them to what an experiment could give.
                 calibration=Priors("normal(-0.5, 0.3)", "normal(0, 0.2)", "normal(0, 0.3)"),
                 typical=np.log(0.6),

@@ -48,9 +48,10 @@ def matrices(results: Results) -> Iterator[Plot]:
 
 
 def _draw_matrices(figure: Figure, parts: list[pl.DataFrame], value: str, sizes: list[str]) -> None:
+    figure.suptitle("P(chosen | generated)" if value == "rate" else "P(generated | chosen)")
     count = math.isqrt(parts[0].height)
     names = [label(name, 18) for name in parts[0]["chosen"][:count]]
-    size = (1.7 + 0.65 * count, 1.4 + 0.6 * count)
+    size = (1.7 + 0.65 * count, 1.6 + 0.6 * count)
     for axes, rows in zip(panels(figure, len(parts), size), parts, strict=True):
         shares = rows[value].to_numpy().reshape(count, count)
         errors = rows[f"{value}_mcse"].to_numpy().reshape(count, count)
