@@ -50,7 +50,7 @@ vector ez_summary_log_density(matrix whole, matrix behind, vector bound_squared,
          - 0.5 * (square(miss) ./ mean_variance + log(mean_variance .* square(bound_squared)));
 }
 
-// Columns of eta: drift, bound, ndt, s and, if there are two sets of summaries, zr. The sets stand
+// Columns of eta: ndt, bound, drift, s and, if there are two sets of summaries, zr. The sets stand
 // one after the other, upper first. `usable` is 0 where a set holds only placeholders.
 vector ez_log_lik(matrix eta, array[] int unit, data vector n_upper, data vector n_lower,
                   data vector constant, data vector usable, data vector n, data vector mean_rt,
@@ -58,9 +58,9 @@ vector ez_log_lik(matrix eta, array[] int unit, data vector n_upper, data vector
   int N = size(unit);
   vector[N] log_s = eta[unit, 4];
   vector[N] log_bound = eta[unit, 2] - log_s;
-  vector[N] reach = eta[unit, 1] .* exp(log_bound - log_s);
+  vector[N] reach = eta[unit, 3] .* exp(log_bound - log_s);
   vector[N] bound_squared = exp(2 * log_bound);
-  vector[N] ndt = exp(eta[unit, 3]);
+  vector[N] ndt = exp(eta[unit, 1]);
   vector[N] result;
   if (rows(n) == N) {
     matrix[2 * N, 5] sums = ez_sums(square(append_row(reach, 0.5 * reach)), series);

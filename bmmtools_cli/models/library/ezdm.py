@@ -61,7 +61,9 @@ class Ezdm(ResponseTimeModel):
     realistic, but the likelihood only approximates them, so they cannot be used for calibration."""
 
     def parameters(self) -> tuple[Parameter, ...]:
-        return (DRIFT, _BOUND, NDT, NOISE) + ((ZR,) if self.version == "4par" else ())
+        # Correlations are sampled in this order. With drift, the least well measured, in front,
+        # most correlated fits of 30 trials diverge.
+        return (NDT, _BOUND, DRIFT, NOISE) + ((ZR,) if self.version == "4par" else ())
 
     @property
     def _suffixes(self) -> tuple[str, ...]:
