@@ -45,7 +45,9 @@ def cheapest_grid(truth: Truth, bracket: float) -> int | None:
 
 
 def main(n_searches: int) -> None:
-    print("| true curve | smallest | meets the target | median / smallest | in the bracket ", end="")
+    print(
+        "| true curve | smallest | meets the target | median / smallest | in the bracket ", end=""
+    )
     print("| median bracket | mean fits | grid's fits |\n|:--" + "|--:" * 7 + "|")
     for name, truth in TRUTHS.items():
         findings, fits = zip(*(search_once(truth, seed) for seed in range(n_searches)), strict=True)

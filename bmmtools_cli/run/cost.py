@@ -1,16 +1,18 @@
 """The time and disk that a plan will take, from a few of its own cells run in a scratch folder."""
 
 import math
+import os
 import tempfile
 import time
 from collections import defaultdict
 from collections.abc import Sequence
 from concurrent.futures import wait
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import cycle
 from pathlib import Path
 
 import numpy as np
+import polars as pl
 
 from bmmtools_cli.run.allocation import allocated_cpus
 from bmmtools_cli.run.cells import kept_workers
@@ -19,7 +21,7 @@ from bmmtools_cli.run.progress import count, duration
 from bmmtools_cli.run.worker import Task
 from bmmtools_cli.run_folder import RunFolder
 from bmmtools_cli.score.smallest import counts_trials
-from bmmtools_cli.stages.cell import Cell
+from bmmtools_cli.stages.cell import Cell, Work
 
 _SECONDS_PER_STAGE = 6.0  # after which only the designs not yet timed are run
 _MOST_PER_STAGE = 9
@@ -45,6 +47,21 @@ class _Timing:
     seconds: float
     n_bytes: int
     done: bool
+
+
+@dataclass(frozen=True)
+class _TimedWork:
+    """Adds its CPU time to the rows: what else the machine is doing now must not count."""
+
+    work: Work
+
+    def run(self) -> pl.DataFrame:
+        before = sum(os.times()[:4])
+        rows = self.work.run()
+        return rows.with_columns(timed_seconds=sum(os.times()[:4]) - before)
+
+    def record_failure(self, message: str) -> pl.DataFrame:
+        return self.work.record_failure(message)
 
 
 def estimate_cost(cells: Sequence[Cell], timeout: float = _TIMEOUT) -> Cost:
@@ -91,7 +108,7 @@ def _time(cell: Cell, folder: RunFolder, workers: list[Worker], timeout: float) 
         workers.append(Worker(folder.path / "cells", timeout))
         workers[0].start()
     path, start = folder.cell_path(cell.stage, cell.key), time.monotonic()
-    workers[0].give(Task(cell, path))
+    workers[0].give(Task(replace(cell, work=_TimedWork(cell.work)), path))
     while not workers[0].ready:
         wait([workers[0].future], timeout=1)
     try:
@@ -100,7 +117,8 @@ def _time(cell: Cell, folder: RunFolder, workers: list[Worker], timeout: float) 
         workers.pop().stop()
         return _Timing(_size(cell), time.monotonic() - start, _BLOCK, done=False)
     n_bytes = math.ceil(path.stat().st_size / _BLOCK) * _BLOCK
-    return _Timing(_size(cell), state.seconds, n_bytes, state.status == "done")
+    seconds = pl.read_parquet(path, columns=["timed_seconds"], glob=False).item(0, 0)
+    return _Timing(_size(cell), seconds, n_bytes, state.status == "done")
 
 
 def _size(cell: Cell) -> float:
