@@ -70,16 +70,21 @@ class Predictions:
         model, data = self._task.model, self._task.data
         likelihood = likelihoods_of(self.terms.layout)[0]
         rows = cross_validate(likelihood, self._eta(self._state.subject), engine)
-        order, ids = np.argsort(self.lines, kind="stable"), self._unit_ids[data.unit]
+        scored, unit = model.pooled(data.rows, data.unit)
         names = sorted(each.name for each in model.columns() if each.role == "response")
-        responses = [data.rows[name] for name in names if name in data.rows]
+        lines = self.lines
+        if scored is not data.rows:
+            # A unit's summaries are left out as one, and go by the line of its first trial.
+            names, lines = sorted(scored), lines[np.searchsorted(data.unit, unit)]
+        order, ids = np.argsort(lines, kind="stable"), self._unit_ids[unit]
+        responses = [scored[name] for name in names if name in scored]
         rounded = [np.round(x.astype(float), 9) if x.dtype.kind in "biuf" else x for x in responses]
         return {
             "model": model_label(self.terms.layout.spec.models[self._task.name]),
             "responses": digest(*(column[order] for column in (ids, *rounded))),
-            "point_masses": digest(np.flatnonzero(model.point_masses(data.rows)[order])),
+            "point_masses": digest(np.flatnonzero(model.point_masses(scored)[order])),
             "n_draws": len(self._state.subject),
-            "rows": pl.DataFrame({"line": self.lines, "id": ids, **rows})[order].to_dicts(),
+            "rows": pl.DataFrame({"line": lines, "id": ids, **rows})[order].to_dicts(),
         }
 
     def fitted(self, rng: np.random.Generator) -> list[dict[str, Any]]:

@@ -14,6 +14,9 @@ from bmmtools_cli.models.library.cswald import Cswald
 from bmmtools_cli.models.library.ddm import Ddm
 from bmmtools_cli.models.library.ezdm import Ezdm
 from bmmtools_cli.models.links import LINKS
+from bmmtools_cli.plan.config import Plan
+from bmmtools_cli.stages import data
+from bmmtools_cli.stages.setup import Setup
 
 # A Kolmogorov distance times the root of n exceeds this with probability 1e-4.
 KOLMOGOROV_LIMIT = 2.23
@@ -300,3 +303,19 @@ def test_the_ez_equations_recover_simulated_diffusion_trials():
     assert found == pytest.approx(
         {"drift": 1.5, "bound": np.log(1.2), "ndt": np.log(0.3)}, abs=0.02
     )
+
+
+def test_a_file_of_trials_is_fitted_and_cross_validated_by_its_summaries(tmp_path):
+    rows = draw(Ddm(), 400)
+    lines = (f"{i // 100},{rt},{x}" for i, (rt, x) in enumerate(zip(*rows.values(), strict=True)))
+    (tmp_path / "trials.csv").write_text("\n".join(["id,rt,response", *lines]))
+    plan = {
+        "seed": 1,
+        "model": {"name": "ezdm", "data": "trials"},
+        "data": {"file": "trials.csv"},
+        "fit": {"shared": ["drift", "bound", "ndt"]},
+    }
+    (cell,) = data.schedule(Setup(Plan.model_validate(plan), tmp_path)).cells
+    result = cell.work.run()
+    assert [row["line"] for row in result["loo"][0]["rows"]] == [2, 102, 202, 302]
+    assert result.filter(term="drift")["estimate"][0] == pytest.approx(1.5, abs=0.4)
