@@ -44,6 +44,11 @@ def executable(source: str) -> Path:
                 built = cmdstanpy.compile_stan_file(stan_file)
             except ValueError as error:
                 raise InputError(f"CmdStan cannot compile the program:\n{error}") from None
+            except RuntimeError:
+                raise InputError(
+                    f"CmdStan cannot compile in {build}, whose name has a space or a ~. "
+                    "Set TMPDIR to a folder without them."
+                ) from None
             os.replace(shutil.copy(built, folder / "program.partial"), program)
     return program
 
