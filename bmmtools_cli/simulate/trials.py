@@ -12,6 +12,9 @@ from bmmtools_cli.design.tasks import Task
 from bmmtools_cli.errors import InputError, PlanError, at_place
 from bmmtools_cli.models.base import Model, RowError, Rows
 
+# A simulator that fails on link-scale values below this has a bug.
+_ORDINARY_SIZE = 20
+
 
 def subject_groups(experiment: Experiment) -> dict[str, np.ndarray]:
     """Per between-subject factor, each subject's level. Subjects are numbered group by group."""
@@ -70,7 +73,20 @@ def respond(
                 rows = _for_other_model(rng, task, replace(data, rows=rows))
         except RowError as error:
             raise InputError(error.message) from None
+        except (ValueError, ArithmeticError):
+            _blame_extreme_value(task, eta)
+            raise
     return replace(data, rows=rows)
+
+
+def _blame_extreme_value(task: Task, eta: Mapping[str, np.ndarray]) -> None:
+    name = max(eta, key=lambda name: np.abs(eta[name]).max())
+    value = eta[name][np.abs(eta[name]).argmax()]
+    if not abs(value) <= _ORDINARY_SIZE:
+        raise InputError(
+            f"{task.model.name} cannot be simulated where a subject's {name} is {value:.3g} on the "
+            "link scale. Give it a less extreme truth or prior, or a smaller SD."
+        ) from None
 
 
 def _simulated(

@@ -67,9 +67,10 @@ def schedule_plan(
     setup = read_setup(document, base_dir, engine=engine, smoke=smoke)
     plan = setup.plan
     builders = programs.stages_for(plan) if programs.is_program(plan) else STAGES
-    stages = [
-        build(setup) for section, build in builders.items() if getattr(plan, section) is not None
-    ]
+    try:
+        stages = [build(setup) for key, build in builders.items() if getattr(plan, key) is not None]
+    except MemoryError:
+        raise PlanError((), "A data set does not fit in memory. Use a smaller design.") from None
     if not stages:
         raise PlanError(
             (),

@@ -21,6 +21,12 @@ def schedule(text):
     [
         ("model: sdm\ntruth: {c: {value: 4, sd: 1e11}}", "truth.c.sd: .* the limit"),
         ("model: ezdm\ntruth: {bound: {link_value: 800}}", "truth.bound.link_value: .* the limit"),
+        ("model: sdt_rating\ntruth: {spacing: 800}", "cannot be simulated .* spacing is"),
+        (
+            "model: {stan: groups.stan, simulator: groups.py}\n"
+            "sbc: {grid: {n: 9e11, n_groups: 9e11, n_types: 1000}}",
+            "does not fit in memory",
+        ),
         (
             "model: imm\ntruth: {s: steep}\ngrid: {n_subjects: 4, n_trials: 12, s: [1, 5]}",
             "truth.s: expected a mapping",
