@@ -48,6 +48,8 @@ def summarize(
     level: str | None = None,
     term: str | None = None,
     scale: str = "natural",
+    strict: bool = False,
+    stage: str | None = None,
     by: Sequence[str] = (),
     within: Sequence[str] = (),
     reference: str | None = None,
@@ -56,8 +58,8 @@ def summarize(
     """A table of `bmmtools summarize`, with every column."""
     if scale not in ("natural", "link"):
         raise InputError(f"scale is '{scale}'. Give 'natural' or 'link'.")
-    options = Options(scale, False, level, term, as_list(by), as_list(within), reference, at or {})
-    return _frame(_summary.summarize(open_run(Path(folder)), options, table))
+    options = Options(scale, strict, level, term, as_list(by), as_list(within), reference, at or {})
+    return _frame(_summary.summarize(open_run(Path(folder)), options, table, stage))
 
 
 def smallest_design(
