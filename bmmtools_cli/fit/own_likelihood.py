@@ -8,6 +8,7 @@ import numpy as np
 from bmmtools_cli.errors import InputError
 from bmmtools_cli.fit.engine import EngineName, FitError, load_target
 from bmmtools_cli.fit.likelihood import Likelihood
+from bmmtools_cli.fit.probe import Probe
 from bmmtools_cli.fit.program import declare
 from bmmtools_cli.models.base import StanValue
 from bmmtools_cli.models.own import OwnModel
@@ -45,6 +46,24 @@ def check_own_likelihood(model: OwnModel, likelihood: Likelihood, engine: Engine
             f"{file.path}: {function} must return a log density for each of the "
             f"{len(likelihood.unit)} rows, as in vector[size(unit)], but returns {length:.0f}."
         )
+    if not model.sequential and not _rows_stand_alone(likelihood, typical, engine):
+        raise InputError(
+            f"{file.path}: a row's density changes when other rows are left out. If trials depend "
+            f"on earlier ones, set sequential = True in {model.python_file.path.name}."
+        )
+
+
+def _rows_stand_alone(likelihood: Likelihood, eta: np.ndarray, engine: EngineName) -> bool:
+    """Rows get merged and thinned, which would quietly spoil a model that learns from them."""
+    is_last = np.diff(likelihood.unit, append=-1) != 0
+    try:
+        among, alone = (
+            Probe(engine, [each]).evaluate(eta[None])[0][0]
+            for each in (likelihood, likelihood.reweighted(is_last.astype(float)))
+        )
+    except FitError:  # which the fit itself will record
+        return True
+    return not np.any(np.abs(among[is_last] - alone) > 1e-5 * (1 + np.abs(alone)))
 
 
 def _check_signature(model: OwnModel, function: str, arguments: dict[str, StanValue]) -> None:

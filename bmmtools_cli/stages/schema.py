@@ -123,15 +123,15 @@ RANK_COLUMNS = pl.Schema(
 # term and draw; impossible, whose `term` says why a draw gave no data; or flat, for a prior.
 PRIOR_COLUMNS = pl.Schema(
     {
-        "kind": pl.String,
-        "term": pl.String,
-        "draw": pl.Int64,
-        "value": pl.Float64,  # of the median subject
+        "kind": pl.String(),
+        "term": pl.String(),
+        "draw": pl.Int64(),
+        "value": pl.Float64(),  # of the median subject
         "subjects": _NUMBERS,
-        "plausible_low": pl.Float64,
-        "plausible_high": pl.Float64,
-        "status": pl.String,
-        "error": pl.String,
+        "plausible_low": pl.Float64(),
+        "plausible_high": pl.Float64(),
+        "status": pl.String(),
+        "error": pl.String(),
     }
 )
 

@@ -119,6 +119,13 @@ def test_faulty_results_are_explained(folder, file, old, new, message):
         cells_of(PLAN, folder)
 
 
+def test_a_learner_that_is_not_declared_sequential_is_refused(tmp_path):
+    new_model("mine", "--out", tmp_path, "--sequential")
+    edit(tmp_path / "mine.py", "sequential = True", "")
+    with pytest.raises(InputError, match="set sequential = True"):
+        cells_of(PLAN, tmp_path)
+
+
 def test_an_option_can_be_a_grid_axis():
     plan = "model: bandit.py\ngrid: {n_subjects: 3, n_trials: 6, reversal: [2, 3]}\nreplications: 1"
     tasks = [cell.work.simulate().dataset.tasks[""] for cell in cells_of(plan, PLANS_DIR)]
