@@ -1,6 +1,6 @@
 """The population model of one fit, as numbers: what stan/hierarchy.stan is given."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from itertools import combinations
 
@@ -69,6 +69,18 @@ class Hierarchy:
                 for first, _ in combinations(range(len(block)), 2)
             ]
         )
+
+    def reordered(self, order: np.ndarray) -> "Hierarchy":
+        """The same model with its varying terms in another order, each within its block."""
+        priors = tuple(self.sd_priors[index] for index in order)
+        return replace(self, coding=self.coding[:, order], sd_priors=priors)
+
+    def restore_order(self, state: State, order: np.ndarray) -> State:
+        """A state of `reordered(order)` as a state of this hierarchy."""
+        position, index = np.argsort(order), np.zeros((len(order), len(order)), int)
+        index[*self.pairs.T] = index[*self.pairs.T[::-1]] = np.arange(len(self.pairs))
+        correlation = state.correlation[:, index[*position[self.pairs].T]]
+        return replace(state, sd=state.sd[:, position], correlation=correlation)
 
     def eta(self, subject: np.ndarray) -> np.ndarray:
         """The likelihoods' flat eta at each of several (subject, value) matrices."""

@@ -22,6 +22,16 @@ class Approximation:
     subject_mean: np.ndarray
     subject_covariance: np.ndarray
 
+    def best_measured_first(self, hierarchy: Hierarchy) -> np.ndarray:
+        """An order of the varying terms. In a Cholesky factor each depends on those before it,
+        so a poorly measured term in front would bend the posterior of all the others."""
+        coding, prior = hierarchy.coding, np.linalg.inv(self.covariance)
+        left = np.linalg.inv(prior + coding.T @ self.expansion.information @ coding).mean(axis=0)
+        unexplained, order = np.diag(left) / np.diag(self.covariance), np.arange(len(prior))
+        for block in hierarchy.blocks:
+            order[list(block)] = sorted(block, key=lambda term: unexplained[term])
+        return order
+
 
 def approximate(subjects: Subjects) -> Approximation:
     """Newton steps for all subjects, alternating with updates of the population."""

@@ -1,7 +1,7 @@
 """The hierarchical fit, from the Laplace pass to checked draws. docs/method.md explains it."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -61,9 +61,13 @@ class _Fit:
         sampler: Sampler,
         rng: np.random.Generator,
     ) -> None:
-        self.hierarchy, self.terms_of, self.sampler, self.rng = hierarchy, terms_of, sampler, rng
+        self.terms_of, self.sampler, self.rng = terms_of, sampler, rng
         self.subjects = Subjects(sampler.engine, likelihoods, hierarchy)
-        self.approximation = approximate(self.subjects)
+        approximation = approximate(self.subjects)
+        self.order = order = approximation.best_measured_first(hierarchy)
+        self.hierarchy = hierarchy = hierarchy.reordered(order)
+        covariance = approximation.covariance[np.ix_(order, order)]
+        self.approximation = replace(approximation, covariance=covariance)
         self.data = (
             empty_hierarchy()
             | hierarchy_data.hierarchy_data(hierarchy)
@@ -82,23 +86,22 @@ class _Fit:
         careful, error = False, None
         while True:
             sample = self._sample(target, careful)
-            state = hierarchy_data.read_state(self.hierarchy, sample.draws)
+            state = self._state(sample.draws)
             if weight is not None:
                 error = subset.measure_error(subjects, weight, state.subject)
             if weight is not None and error and not error.acceptable:
-                refits.append("subset")
                 weight = None
-                target = self._load(None)
+                if error.only_coarse and "larger subset" not in refits:
+                    weight = subset.choose_weights(subjects, self.approximation, self.rng, True)
+                refits.append("all rows" if weight is None else "larger subset")
+                target = self._load(weight)
             elif not careful and (sample.draws.n_divergent or sample.shortfall(self.sampler) > 1):
                 refits.append("divergent" if sample.draws.n_divergent else "slow mixing")
                 careful = True
             else:
-                used = (
-                    1.0
-                    if weight is None
-                    else np.count_nonzero(weight) / subjects.probe.weight.sum()
-                )
-                return Posterior(state, sample, subjects, tuple(refits), float(used), error)
+                break
+        used = 1 if weight is None else np.count_nonzero(weight) / subjects.probe.weight.sum()
+        return Posterior(state, sample, subjects, tuple(refits), float(used), error)
 
     def _load(self, weight: np.ndarray | None) -> Target:
         likelihoods = self.subjects.probe.likelihoods
@@ -136,10 +139,14 @@ class _Fit:
             chains,
             sampler,
             self.rng,
-            lambda draws: self.terms_of(hierarchy_data.read_state(self.hierarchy, draws)),
+            lambda draws: self.terms_of(self._state(draws)),
             self._last_draws,
             lambda draws: careful or not draws.n_divergent,
         )
+
+    def _state(self, draws: Draws) -> State:
+        state = hierarchy_data.read_state(self.hierarchy, draws)
+        return self.subjects.hierarchy.restore_order(state, self.order)
 
     def _starts(self, target: Target) -> list[dict[str, np.ndarray]]:
         """Draws of the approximation, pulled towards its centre where they are far too unlikely."""

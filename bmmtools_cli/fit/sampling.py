@@ -22,7 +22,7 @@ class Sample:
 
     def shortfall(self, sampler: Sampler) -> float:
         """By what factor the run must grow; at most 1 if it is long enough."""
-        ess = sampler.min_ess / self.diagnostics.ess_bulk[:-1].min()
+        ess = sampler.min_ess / self.diagnostics.ess_bulk.min()
         tail = 400 / self.diagnostics.ess_tail.min() if sampler.strict else 0
         rhat = (self.diagnostics.rhat.max() - 1) / (sampler.max_rhat - 1)
         worst = np.max([ess, tail, rhat])

@@ -12,7 +12,7 @@ MIN_ROWS = 12
 MAX_SD = 0.03
 MAX_EXTREME = 1.0
 _WIDENING = 1.8
-_POINTS_PER_PARAMETER = 25
+_POINTS_PER_PARAMETER = 35
 _DRAWS_CHECKED = 40
 # With more of the rows than this a subset does not repay its checks.
 _WORTHWHILE_SHARE = 0.7
@@ -29,9 +29,14 @@ class SubsetError:
     def acceptable(self) -> bool:
         return self.sd <= MAX_SD and self.extreme <= MAX_EXTREME
 
+    @property
+    def only_coarse(self) -> bool:
+        """Too large, but small everywhere: no sign of a false mode or a lost tail."""
+        return self.sd <= 3 * MAX_SD and self.extreme <= MAX_EXTREME
+
 
 def choose_weights(
-    subjects: Subjects, approximation: Approximation, rng: np.random.Generator
+    subjects: Subjects, approximation: Approximation, rng: np.random.Generator, finer: bool = False
 ) -> np.ndarray | None:
     """A weight per row, mostly 0; None if too few rows can be spared."""
     probe = subjects.probe
@@ -45,8 +50,8 @@ def choose_weights(
     points = _spread_points(subjects, approximation, n_points, rng)
     densities = np.concatenate(list(subjects.row_densities(points)))
     densities -= densities.mean(axis=0)
-    # Errors add up over units, and are several times smaller in the posterior than at the points.
-    tolerance = 2 * MAX_SD / np.sqrt(len(sizes))
+    # Errors add up over units, and are smaller in the posterior than at the points.
+    tolerance = (0.15 if finer else 0.8) * MAX_SD / np.sqrt(len(sizes))
     weight, ends = probe.weight.copy(), np.cumsum(sizes)
     for unit in np.flatnonzero((sizes > MIN_ROWS) & ~sequential):
         rows = np.arange(ends[unit] - sizes[unit], ends[unit])
