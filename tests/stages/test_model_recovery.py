@@ -42,7 +42,10 @@ def scripted(cell):
 
 
 def test_tables_verdict_and_smallest_design(tmp_path, capsys):
-    plan = PLAN + "  n_subjects: 3\n  n_trials: [10, 100]\n  replications: 17\ntargets: [{recovered: 0.8}]"
+    plan = (
+        PLAN
+        + "  n_subjects: 3\n  n_trials: [10, 100]\n  replications: 17\ntargets: [{recovered: 0.8}]"
+    )
     results = run_here(plan, tmp_path, scripted)
     matrix = model_recovery.matrix(results)
     assert matrix["rate"].to_list() == [1, 0, 1, 0, 1, 0, 0, 1]
