@@ -13,7 +13,7 @@ from bmmtools_cli.run_folder import RunFolder
 from bmmtools_cli.stages.schema import SCHEMAS
 
 # Files on disk per batch, which bounds the memory. A design is never split.
-_BATCH_BYTES = 16 * 2**20
+_BATCH_BYTES = 12 * 2**20
 _FIT_FACTS = ["fit", "status", "converged", "error"]
 
 

@@ -93,3 +93,16 @@ def test_sizes_in_capitals_are_axes_and_a_gap_in_the_truths_is_named(bmmtools, t
     result = bmmtools("score", tmp_path / "e.csv", *options)
     assert result.stdout.split() == ["n_trials,bias", "10,1.0", "20,3.0"]
     assert "for want of a truth: 1." in result.stderr
+
+
+def test_the_truths_of_simulate_score_a_file_of_estimates(bmmtools, as_frame, tmp_path):
+    plan = "model: mixture2p\ngrid: {n_subjects: 4, n_trials: [5, 9]}\nreplications: 2"
+    (tmp_path / "p.yaml").write_text(plan)
+    bmmtools("simulate", tmp_path / "p.yaml", "--out", tmp_path / "sim")
+    truth = tmp_path / "sim" / "truth.csv"
+    estimate = pl.col("true_value") + pl.col("n_trials")
+    keys = ["condition", "replication", "term", "level", "id"]
+    pl.read_csv(truth).select(*keys, estimate=estimate).write_csv(tmp_path / "e.csv")
+    found = as_frame("score", tmp_path / "e.csv", "--truth", truth, "--scale", "link")
+    assert {"population", "sd", "subject"} <= set(found["level"])
+    assert found["bias"].to_list() == pytest.approx(found["n_trials"].to_list())
