@@ -60,6 +60,11 @@ def methods(folder: RunFolder, error: float) -> tuple[dict[str, str], list[str]]
     if "recovery" not in stages_of(folder):
         raise InputError("This run has no simulations. Add `grid` to its plan and run it.")
     manifest, plan = folder.manifest, folder.manifest["plan"]
+    if "recovery" not in manifest.get("priors", {}):
+        raise InputError(
+            "This run does not record its priors. `bmmtools resume` adds them, unless the model is "
+            "a Stan program, whose generator and priors only its author can describe."
+        )
     search = manifest.get("search")
     # The text is about the last search if there was one, and else about the plan's grid.
     keys = set(search["keys"]) if search else set()
@@ -198,7 +203,7 @@ def _fitting(manifest: Mapping[str, Any], results: Results) -> str:
     sampler = plan["sampler"]
     engine = "stanli" if sampler["engine"] == "embedded" else "cmdstanpy"
     by_prior: dict[str, list[str]] = {}
-    for name, prior in manifest.get("priors", {}).get("recovery", {}).items():
+    for name, prior in manifest["priors"]["recovery"].items():
         by_prior.setdefault(prior, []).append(name)
     priors = "; ".join(f"{prior} for {_listed(names)}" for prior, names in by_prior.items())
     fits = frames.fits(results, frames.Options())

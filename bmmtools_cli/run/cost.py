@@ -20,7 +20,7 @@ from bmmtools_cli.run.pool import Worker, WorkerLostError
 from bmmtools_cli.run.progress import count, duration
 from bmmtools_cli.run.worker import Task
 from bmmtools_cli.run_folder import RunFolder
-from bmmtools_cli.score.smallest import counts_trials
+from bmmtools_cli.score.smallest import counts_trials, is_size
 from bmmtools_cli.stages.cell import Cell, Work
 
 _SECONDS_PER_STAGE = 6.0  # after which only the designs not yet timed are run
@@ -123,8 +123,10 @@ def _time(cell: Cell, folder: RunFolder, workers: list[Worker], timeout: float) 
 
 def _size(cell: Cell) -> float:
     """What orders designs by their cost. Trials weigh less, as a subset stands in for them."""
-    trials = math.prod(float(x) for axis, x in cell.design.items() if counts_trials(axis))
-    return float(cell.design.get("n_subjects", 1)) * trials**0.25
+    numbers = {axis: abs(x) for axis, x in cell.design.items() if not isinstance(x, str)}
+    # A Stan program names its sizes as it likes.
+    sizes = {axis: x for axis, x in numbers.items() if is_size(axis)} or numbers
+    return math.prod(x**0.25 if counts_trials(axis) else x for axis, x in sizes.items())
 
 
 def _interpolate(sizes: list[float], points: list[tuple[float, float]]) -> list[float]:

@@ -18,6 +18,7 @@ from bmmtools_cli.score.smallest import counts_trials, is_size
 from bmmtools_cli.search.fits import summarize_rows
 from bmmtools_cli.search.line import ladder
 from bmmtools_cli.search.request import Costs, SearchRequest
+from bmmtools_cli.stages.programs import is_program
 from bmmtools_cli.stages.recovery import recovery_work
 from bmmtools_cli.stages.setup import Setup
 
@@ -59,6 +60,12 @@ class Course:
 
 def plan_courses(setup: Setup, request: SearchRequest) -> tuple[list[Target], list[Course]]:
     plan = setup.plan
+    if is_program(plan):
+        raise PlanError(
+            ("model",),
+            "A search varies subjects and trials, which a Stan program need not have. "
+            "Run a grid and use smallest-design.",
+        )
     if plan.grid is None:
         raise PlanError(
             (), "A search starts from a design. Add one: grid: {n_subjects: 40, n_trials: 100}."
