@@ -61,7 +61,8 @@ class OwnFile:
             return f"{self.path}: {message}"
         lines = self.text.splitlines()
         number = min(int(found[1]), len(lines))
-        return f"{self.path}, line {number}: {found[2].strip()}\n  {lines[number - 1].strip()}"
+        cause = found[2].partition("\nmake: ")[0].strip()  # CmdStan adds the output of its build
+        return f"{self.path}, line {number}: {cause}\n  {lines[number - 1].strip()}"
 
     def execute(self) -> ModuleType:
         """A new module. It is registered, since dataclasses and pydantic look theirs up."""

@@ -27,8 +27,8 @@ from bmmtools_cli.stages.setup import Setup, Stage
 
 _FILES = ("stan", "simulator")
 _SECTIONS = {
-    *["seed", "model", "grid", "replications", "sbc", "sampler", "cluster"],
-    *["precision", "targets", "null_values"],
+    *["seed", "model", "grid", "replications", "sbc", "sampler", "cluster", "benchmark"],
+    *["precision", "targets", "null_values", "validation"],
 }
 _HIERARCHICAL_ONLY = ("posterior", "levels", "ranked_subjects", "reject")
 # One data set may be beyond the sampler by chance; this many in a row mean a mistake.

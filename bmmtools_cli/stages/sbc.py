@@ -7,13 +7,11 @@ import polars as pl
 
 from bmmtools_cli.design.dataset import Dataset, TaskData
 from bmmtools_cli.design.experiment import resolve_experiment
-from bmmtools_cli.design.factors import planned_factors
 from bmmtools_cli.design.fit_spec import FitSpec
 from bmmtools_cli.design.hierarchy import State
 from bmmtools_cli.design.layout import Layout, lay_out
 from bmmtools_cli.design.priors import prior_keys, priors_in_force
 from bmmtools_cli.design.real_data import read_data
-from bmmtools_cli.design.tasks import resolve_tasks
 from bmmtools_cli.design.terms import Term, Terms
 from bmmtools_cli.errors import PlanError, suggest
 from bmmtools_cli.fit.subjects import Subjects
@@ -41,9 +39,8 @@ from bmmtools_cli.stages.ranking import (
 )
 from bmmtools_cli.stages.recovery import within_limits
 from bmmtools_cli.stages.setup import Setup, Stage
-from bmmtools_cli.stages.statistics import unit_statistics
+from bmmtools_cli.stages.statistics import default_trials, unit_statistics
 
-_DEFAULT_TRIALS = 50
 _DISTANT_POINTS = 20
 
 
@@ -229,16 +226,13 @@ def _designs(setup: Setup) -> list[Design]:
     assert settings
     if settings.posterior:
         return [{}]
-    designs = []
+    designs: list[Design] = []
     for design in list_designs(settings.grid or {}, path):
-        sizes: Design = {"n_subjects": settings.n_subjects}
         variant = apply_design(setup.plan, design, path, setup.base_dir)
         with variant.blaming_axes():
-            factors = planned_factors(variant.plan.conditions)
-            tasks = resolve_tasks(variant.plan, setup.base_dir, factors)
-        if settings.n_trials or not all(task.n_trials for task in tasks):
-            sizes["n_trials"] = settings.n_trials or _DEFAULT_TRIALS
-        designs.append(sizes | design)
+            default = default_trials(variant.plan, setup)
+        trials = {"n_trials": settings.n_trials} if settings.n_trials else default
+        designs.append({"n_subjects": settings.n_subjects, **trials, **design})
     return designs
 
 

@@ -94,7 +94,7 @@ def _ecdf(axes: Axes, panel: _Panel) -> None:
 
 def _histogram(axes: Axes, panel: _Panel) -> None:
     n, size = len(panel.ranks), panel.max_rank + 1
-    most = np.clip(n // _RANKS_PER_BIN, 5, _MOST_BINS)
+    most = np.clip(n // _RANKS_PER_BIN, 7, _MOST_BINS)
     # Unequal bins would look like a pattern; a prime number of ranks gets a bin each.
     n_bins = max((x for x in range(3, most + 1) if size % x == 0), default=size)
     edges = np.linspace(0, size, n_bins + 1)
