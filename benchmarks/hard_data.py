@@ -7,7 +7,7 @@ Each figure is the largest z against the plain fit over all terms' 2.5%, 50% and
 
 import sys
 
-from tests.fit.hard_cases import CASES, Z_LIMIT, disagreement, fit_with, hard_layout, two_precisions
+from tests.fit.hard_cases import CASES, TWO_PRECISIONS, Z_LIMIT, disagreement, fit_with, hard_layout
 
 WAYS = {"fast": {}, "all rows": {"all_rows": True}, "cmdstan": {"engine": "cmdstan"}}
 
@@ -23,9 +23,9 @@ def main():
         worst = max(worst, *z)
         figures = " | ".join(f"{value:.1f}" for value in z)
         print(f"| {name} | {figures} | {fits[0].facts['refits'] or 'none'} |", flush=True)
-    plan, outcomes = "model: mixture2p\ngrid: {n_subjects: 10, n_trials: 100}\n", []
-    for seed in range(1, 11):
-        layout = hard_layout(plan, two_precisions, seed)
+    outcomes = []
+    for seed in range(1, 21):
+        layout = hard_layout(*TWO_PRECISIONS, seed)
         fast, full = fit_with(layout, seed), fit_with(layout, 0, all_rows=True)
         z = disagreement(fast.posterior.sample.terms, full.posterior.sample.terms)
         outcomes.append("refitted" if "all rows" in fast.facts["refits"] else f"kept (z {z:.1f})")

@@ -7,6 +7,7 @@ from typing import Annotated
 import typer
 
 from bmmtools_cli.cli import (
+    benchmark,
     card,
     catalogue,
     compare,
@@ -43,6 +44,7 @@ app.command("compare")(compare.compare)
 app.command("check")(planning.check)
 app.command("schema")(planning.schema)
 app.command("simulate")(planning.simulate)
+app.command("benchmark")(benchmark.benchmark)
 app.command("score")(reports.score)
 
 

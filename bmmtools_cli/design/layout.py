@@ -77,7 +77,7 @@ def lay_out(dataset: Dataset, spec: FitSpec, task: str | None) -> Layout:
     ends = np.zeros(3, int)
     sources, fixed = [], []
     for each in tasks:
-        pinned = _pinned(dataset, each)
+        pinned = held_values(dataset, each)
         for parameter in each.model.parameters():
             role = each.roles[parameter.name]
             held = pinned.get(parameter.name, np.full(len(each.data.unit_subject), np.nan))
@@ -141,7 +141,9 @@ def _covariate_task(dataset: Dataset, name: str) -> FittedTask:
     return FittedTask(name, model, data, {"score": Role("varying")})
 
 
-def _pinned(dataset: Dataset, task: FittedTask) -> dict[str, np.ndarray]:
+def held_values(
+    dataset: Dataset, task: FittedTask, anchors_only: bool = False
+) -> dict[str, np.ndarray]:
     """Per parameter that some condition pins, each unit's value; NaN where it is free."""
     everyone = np.ones(len(task.data.unit_subject), bool)
     cells, index = observed_cells(dataset.factors, list(task.data.unit_levels), task.data, everyone)
@@ -149,7 +151,9 @@ def _pinned(dataset: Dataset, task: FittedTask) -> dict[str, np.ndarray]:
         {name: level_value(level) for name, level in cell.items()} for cell in cells
     ]
     by = {name: role.by for name, role in task.roles.items() if role.kind != "fixed"}
-    pins = [task.model.pinned(each) | task.model.anchors(each, by) for each in conditions]
+    pins = [task.model.anchors(each, by) for each in conditions]
+    if not anchors_only:
+        pins = [task.model.pinned(each) | pin for each, pin in zip(conditions, pins, strict=True)]
     names = {name for pin in pins for name in pin}
     return {name: np.array([pin.get(name, np.nan) for pin in pins])[index] for name in names}
 

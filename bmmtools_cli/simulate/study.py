@@ -56,7 +56,7 @@ def simulate_study(experiment: Experiment, seed: str, replication: int) -> Simul
     tasks = {}
     for task in experiment.tasks:
         data = empty_task(experiment, task)
-        eta = _unit_values(experiment, task, data, people)
+        eta = unit_values(experiment, task, data, people)
         tasks[task.name] = respond(generator(seed, replication, task.name), task, data, eta)
     ids = [str(number) for number in range(1, len(people.group) + 1)]
     dataset = Dataset(ids, experiment.factors, subject_groups(experiment), covariates, tasks)
@@ -90,7 +90,7 @@ def _draw_people(
     return People(mean, covariance, group, mean[group] + sd[group] * standard)
 
 
-def _unit_values(
+def unit_values(
     experiment: Experiment, task: Task, data: TaskData, people: People
 ) -> dict[str, np.ndarray]:
     eta = {each.name: np.empty(len(data.unit_subject)) for each in task.model.parameters()}

@@ -6,9 +6,11 @@ import numpy as np
 
 from bmmtools_cli.design.fit_spec import true_variables
 from bmmtools_cli.design.hierarchy import State
-from bmmtools_cli.design.layout import Placed
+from bmmtools_cli.design.layout import Layout, Placed, held_values
 from bmmtools_cli.design.terms import Terms
-from bmmtools_cli.simulate.study import Simulation
+from bmmtools_cli.errors import PlanError
+from bmmtools_cli.models.links import LINKS
+from bmmtools_cli.simulate.study import Simulation, unit_values
 
 _NO_SPREAD = 1e-6
 
@@ -66,6 +68,23 @@ def true_values(simulation: Simulation, terms: Terms) -> TrueValues:
     ]
     values = np.where(known, terms.values(state)[:, 0].round(12) + 0.0, np.nan)
     return TrueValues(values, dict(zip(layout.varying_names, deviations, strict=True)))
+
+
+def check_anchors(simulation: Simulation, layout: Layout) -> None:
+    """An anchor that differs from the truth would shift the estimates that it anchors."""
+    tasks = {task.name: task for task in simulation.experiment.tasks}
+    for fitted in (each for each in layout.tasks if each.name in tasks):
+        task = tasks[fitted.name]
+        true = unit_values(simulation.experiment, task, fitted.data, simulation.people)
+        for name, held in held_values(layout.dataset, fitted, anchors_only=True).items():
+            if name in true and np.nanmax(np.abs(true[name] - held)) > 1e-9:
+                value = LINKS[task.parameters(True)[task.stem(name)].link].inverse(np.nanmax(held))
+                raise PlanError(
+                    ("truth", task.stem(name)),
+                    f"Where the data cannot tell {name} from another parameter, the fit holds it "
+                    f"at {value:g}. Give it {{value: {value:g}, sd: 0}} in that condition, or let "
+                    "it keep one value across conditions with fit.by.",
+                )
 
 
 def _value_weights(simulation: Simulation, placed: Placed) -> np.ndarray | None:

@@ -13,6 +13,7 @@ from bmmtools_cli.plan.grid import Design, list_designs
 from bmmtools_cli.plan.sampler import Sampler
 from bmmtools_cli.simulate.seeds import digest, generator
 from bmmtools_cli.simulate.study import Simulation, data_seed, simulate_study
+from bmmtools_cli.simulate.true_values import check_anchors
 from bmmtools_cli.stages.cell import Cell
 from bmmtools_cli.stages.description import describe_experiments
 from bmmtools_cli.stages.estimates import Fits, estimate_rows, fit_all, unfitted
@@ -125,6 +126,8 @@ def schedule(setup: Setup) -> Stage:
         _check_power(setup, rows)
         terms |= set(rows.select("term", "level").iter_rows())
         layouts = [fitted.terms.layout for fitted in fits.main.values()]
+        for layout in layouts:
+            check_anchors(simulation, layout)
         for layout in layouts:
             check_own_likelihoods(layout, work.sampler)
             for name, prior in priors_in_force(layout).items():

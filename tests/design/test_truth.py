@@ -122,6 +122,10 @@ def test_a_drawn_value_is_shared_by_the_cells_of_its_line():
         (MIXED + "fit: {by: {kappa: [group]}}", "not fitted by set_size"),
         (MIXED.replace("[-1, 0, 1]", "[-1, 1]"), "Give 3 weights"),
         (TASKS + "correlations: {'kappa[a] ~ thetat': 0.3}", "one value of kappa across task"),
+        (
+            "model: imm\nconditions: {set_size: [1, 4]}\nfit: {by: {a: set_size, c: set_size}}",
+            "holds it at 1",
+        ),
         ("model: mixture2p\ntruth: {kapa: 8}", "Did you mean 'kappa'"),
         ("model: mixture2p\ntruth: {kappa: {vaule: 8}}", "Did you mean 'value'"),
         ("model: mixture2p\ntruth: {thetat: 1.5}", "between 0 and 1.*is 1.5"),
@@ -153,7 +157,8 @@ def test_mistakes_are_refused_before_any_fit(plan, words):
 def test_a_mistake_in_an_axis_is_blamed_on_the_axis():
     with pytest.raises(InputError, match=r"line 6: grid\.kappa: kappa must be above 0"):
         first_work(
-            "model: mixture2p\ntruth: {kappa: 8}\ngrid:\n  n_subjects: 5\n  n_trials: 5\n  kappa: [-1]"
+            "model: mixture2p\ntruth: {kappa: 8}\n"
+            "grid:\n  n_subjects: 5\n  n_trials: 5\n  kappa: [-1]"
         )
 
 

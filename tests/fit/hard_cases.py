@@ -25,12 +25,15 @@ def _unequal(data, rng):
     return replace(data, rows={k: x[kept] for k, x in data.rows.items()}, unit=data.unit[kept])
 
 
-def two_precisions(data, rng):
+def _two_precisions(data, rng):
     """One subject mixes a fifth of very precise errors with broad ones."""
     error, n = data.rows["resp_error"].copy(), np.sum(data.unit == 0)
     error[data.unit == 0] = rng.vonmises(0, np.where(rng.random(n) < 0.2, 500, 1.2))
     return replace(data, rows=data.rows | {"resp_error": error})
 
+
+# The wide population lets that subject reach a second mode at a huge kappa.
+TWO_PRECISIONS = _plan(rest="truth: {kappa: {sd: 1}, thetat: {sd: 1}}"), _two_precisions
 
 CASES = {
     "ordinary": (_plan(), None),

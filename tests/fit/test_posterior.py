@@ -6,7 +6,7 @@ from bmmtools_cli.fit import subset
 from bmmtools_cli.fit.ml import maximise
 from bmmtools_cli.fit.subjects import Subjects
 from bmmtools_cli.stages.fitting import likelihoods_of
-from tests.fit.hard_cases import CASES, Z_LIMIT, disagreement, fit_with, hard_layout, two_precisions
+from tests.fit.hard_cases import CASES, TWO_PRECISIONS, Z_LIMIT, disagreement, fit_with, hard_layout
 from tests.plans import first_layout, first_work
 
 PLAIN = {"method": "plain", "draws": 1500, "acceptance": 0.9, "warmup": 300}
@@ -51,11 +51,13 @@ def test_ten_times_the_trials_need_no_more_rows():
 
 
 def test_a_subject_with_two_precisions_trips_the_subsets_checks():
-    plan = "model: mixture2p\ngrid: {n_subjects: 10, n_trials: 100}\n"
-    fits = [fit_with(hard_layout(plan, two_precisions, seed), seed) for seed in (1, 2, 3)]
-    tripped = [fitted.facts for fitted in fits if "all rows" in fitted.facts["refits"]]
-    assert tripped
-    assert all(facts["rows_used"] == 1 for facts in tripped)
+    layouts = [hard_layout(*TWO_PRECISIONS, seed) for seed in range(1, 7)]
+    fits = [fit_with(layout, 1) for layout in layouts]
+    kept = [fitted for fitted in fits if fitted.facts["rows_used"] < 1]
+    assert len(kept) < len(fits)
+    for fitted in kept:
+        full = fit_with(fitted.terms.layout, 2, all_rows=True)
+        assert disagreement(draws(fitted), draws(full)) < Z_LIMIT
 
 
 def test_a_failed_check_refits_with_all_rows(monkeypatch):

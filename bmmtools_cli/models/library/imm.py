@@ -83,10 +83,7 @@ class Imm(NonTargetModel):
     def cautions(self, by: Mapping[str, tuple[str, ...]]) -> list[str]:
         if not (_split_by_set_size(by) or (self.set_size == 1 and {"a", "c"} <= by.keys())):
             return []
-        return [
-            "Set size 1 shows only c + a, so a is held at 1 there and c stands for c + a - 1. "
-            "When simulating that set size, give a the value 1 and sd 0 in it."
-        ]
+        return ["Set size 1 shows only c + a, so a is held at 1 there and c stands for c + a - 1."]
 
     def log_weights(
         self, eta: Mapping[str, np.ndarray], rows: Rows
