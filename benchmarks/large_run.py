@@ -1,4 +1,4 @@
-"""CPU time and memory of the commands on a finished run of 10,000 cells.
+"""CPU time of the commands on a finished run of 10,000 cells.
 
     python benchmarks/large_run.py
 
@@ -29,7 +29,7 @@ def measure(*arguments: str) -> None:
     if status:
         sys.exit(f"{arguments[0]} failed")
     seconds = usage.ru_utime + usage.ru_stime
-    print(f"{arguments[0]:<16}{seconds:6.2f} CPU s{usage.ru_maxrss / 1024:6.0f} MB", flush=True)
+    print(f"{arguments[0]:<16}{seconds:6.2f} CPU s", flush=True)
 
 
 def main() -> None:

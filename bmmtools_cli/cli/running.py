@@ -17,6 +17,9 @@ if TYPE_CHECKING:
     from bmmtools_cli.run.shards import Shard
     from bmmtools_cli.run.study import Study
 
+# Beyond this, a summary takes longer than finding that there is nothing to run.
+_MOST_CELLS_SUMMARIZED_AGAIN = 2_000
+
 Folder = Annotated[
     Path | None, typer.Argument(metavar="[DIR]", help="Default: the only run under runs/.")
 ]
@@ -173,6 +176,8 @@ def _continue(
             note(f"Nothing to run: {'this shard of ' * bool(shard)}{folder} is complete.")
         if shard:
             note(f"Once all shards are done: bmmtools summarize {folder}")
+        elif not outcome.n_run and len(study.schedule.cells) > _MOST_CELLS_SUMMARIZED_AGAIN:
+            note(f"To see its results: bmmtools summarize {folder}")
         else:
             from bmmtools_cli.report.summary import print_summary
 

@@ -2,6 +2,7 @@
 
 from typing import Any
 
+from pydantic import BaseModel
 from pydantic.json_schema import GenerateJsonSchema, models_json_schema
 
 from bmmtools_cli.models.registry import model_class, model_names
@@ -43,9 +44,8 @@ class _Generator(GenerateJsonSchema):
 
 def plan_schema() -> Schema:
     classes = {name: model_class(name) for name in model_names()}
-    _, whole = models_json_schema(
-        [(kind, "validation") for kind in (Plan, *classes.values())], schema_generator=_Generator
-    )
+    kinds: list[type[BaseModel]] = [Plan, *classes.values()]
+    _, whole = models_json_schema([(x, "validation") for x in kinds], schema_generator=_Generator)
     sections = whole["$defs"]
     plan = sections.pop(Plan.__name__)
     for name, kind in classes.items():

@@ -42,12 +42,12 @@ def replay(
             print(failure, file=messages)
         return False, "\n".join([*lines, f"It failed: {failure.strip().splitlines()[-1]}"])
     rows = _comparable(result)
-    errors = rows["error"].drop_nulls().unique(maintain_order=True) if "error" in rows else []
+    errors = dict.fromkeys(rows.get_column("error", default=pl.Series()).drop_nulls())
     lines += [f"It failed: {error}" for error in errors]
     if folder.state(cell.stage, cell.key).finished:
         same = rows.equals(_comparable(folder.cell_path(cell.stage, cell.key)))
         lines.append(f"The result {'is the same as' if same else 'differs from'} the stored one.")
-    return not len(errors), "\n".join(lines)
+    return not errors, "\n".join(lines)
 
 
 def choose_entry(folder: RunFolder, where: list[str]) -> Entry:

@@ -84,6 +84,15 @@ def test_an_edit_outdates_cells_and_undoing_it_brings_them_back():
     assert Path("runs/study/plan.yaml").read_text() == Path("study.yaml").read_text()
 
 
+def test_a_large_run_is_summarized_only_if_something_ran(monkeypatch):
+    monkeypatch.setattr("bmmtools_cli.cli.running._MOST_CELLS_SUMMARIZED_AGAIN", 1)
+    plan("ok", "ok")
+    assert bmmtools("run study.yaml --workers 1").stdout == "summary\n"
+    again = bmmtools("resume")
+    assert (again.exit_code, again.stdout) == (0, "")
+    assert "bmmtools summarize runs/study" in again.stderr
+
+
 def test_smoke_has_its_own_folder_and_stays_off_the_cluster():
     plan("ok", "ok", more="cluster: {jobs: 2}")
     assert bmmtools("run study.yaml --smoke").exit_code == 0

@@ -14,6 +14,7 @@ from polars.testing import assert_frame_equal
 from typer.testing import CliRunner
 
 from bmmtools_cli import api
+from bmmtools_cli.cell_files import encode_cell
 from bmmtools_cli.cli.main import app
 from bmmtools_cli.errors import InputError
 from bmmtools_cli.run.cells import RunOptions, needs_running
@@ -115,6 +116,18 @@ def test_replay_writes_out_the_stored_fit_and_leaves_the_run_alone(finished, tmp
     sampled = next(tmp_path.glob("fit-1/*/nuts-1.parquet")).parent
     assert {"program.stan", "data.json", "nuts-1.json"} <= set(os.listdir(sampled))
     assert "divergent" in (tmp_path / "messages.txt").read_text()
+
+
+def test_replay_takes_the_failed_cell_and_leaves_files_if_it_fails_again(copy, tmp_path):
+    study = edited(copy, PLAN)
+    cell = study.schedule.cells[3]
+    failure = encode_cell(cell.work.record_failure("the worker crashed"), cell.key)
+    study.folder.cell_path(cell.stage, cell.key).write_bytes(failure)
+    out = tmp_path / "out"
+    result = CliRunner().invoke(app, ["replay", str(copy), "--out", str(out), "--timeout", "0.1"])
+    assert result.exit_code == 1
+    assert "n_trials=40, replication 2" in result.stdout
+    assert "took longer than 0.1 s" in (out / "messages.txt").read_text()
 
 
 @pytest.mark.parametrize(
