@@ -234,3 +234,16 @@ def test_precision_per_subject_may_correlate_with_k(plain, tmp_path, option, n_p
     (cell,) = prepare(tmp_path, plain[1], model=model).schedule.cells
     priors = [prior["prior"] for prior in cell.work.record_failure("")["priors"][0]]
     assert len(priors) == n_priors and ("lkj(2)" in priors) == (option == "correlated")
+
+
+def test_a_model_of_summaries_is_cross_validated_by_summary_and_not_against_trials(tmp_path):
+    rng = np.random.default_rng(4)
+    data = {"id": np.repeat(range(6), 30), "rt": 0.3 + rng.gamma(2, 0.15, 180)}
+    data["response"] = (rng.random(180) < 0.8).astype(int)
+    quick = {"sampler": {"draws": 50, "min_ess": 10, "chains": 2, "strict": False}}
+    pooled = fit(tmp_path / "a", data, model={"name": "ezdm", "data": "trials"}, **quick)
+    assert (
+        len(bmmtools("summarize", pooled, "--table=loo-rows", "--format=csv").stdout.split()) == 7
+    )
+    with pytest.raises(InputError, match="6 and 180 rows"):
+        bmmtools("compare", pooled, fit(tmp_path / "b", data, model="ddm", **quick))
