@@ -129,7 +129,7 @@ data {
   int n_bounded;
   array[n_bounded] int bounded;
   matrix[J, n_bounded] bound;
-  matrix[J, n_bounded] bound_softness;
+  matrix[J, n_bounded] mode_gap;
   matrix[K, n_bounded] bounded_decoding;
 }
 parameters {
@@ -178,13 +178,21 @@ transformed parameters {
       }
       subject += u * (coding * root)';
       if (n_bounded > 0) {
-        // A soft minimum keeps a value below its bound; the density is taken where it lands.
-        matrix[J, n_bounded] excess = (subject[ : , bounded] - bound) ./ bound_softness;
-        matrix[J, n_bounded] log_stretch = log1p_exp(excess);
-        matrix[J, n_bounded] shift = -bound_softness .* log_stretch;
-        subject[ : , bounded] = subject[ : , bounded] + shift;
-        u += shift * mdivide_left_tri_low(root, bounded_decoding)';
-        subject_log_density -= sum(log_stretch);
+        // A softplus keeps a value below its bound; the density is taken where it lands. The map
+        // touches the identity at the subject's mode, and straightens as the population's SD
+        // shrinks, where any bend would make a funnel.
+        matrix[K, n_bounded] per_shift = mdivide_left_tri_low(root, bounded_decoding);
+        matrix[J, n_bounded] mode_room = diag_post_multiply(mode_gap, sqrt(columns_dot_self(per_shift)));
+        matrix[J, n_bounded] mode_softplus = log1p_exp(mode_room);
+        matrix[J, n_bounded] log_stretch = mode_softplus - mode_room;
+        matrix[J, n_bounded] scale = mode_gap ./ mode_softplus;
+        matrix[J, n_bounded] raw = subject[ : , bounded];
+        matrix[J, n_bounded] room = mode_room + (bound - mode_gap - raw) .* exp(log_stretch) ./ scale;
+        matrix[J, n_bounded] softplus = log1p_exp(room);
+        matrix[J, n_bounded] landed = bound - scale .* softplus;
+        subject[ : , bounded] = landed;
+        u += (landed - raw) * per_shift';
+        subject_log_density += sum(log_stretch + room - softplus);
       }
       subject_log_density -= 0.5 * dot_self(to_vector(u));
     }

@@ -84,7 +84,7 @@ def conditioning_data(hierarchy: Hierarchy, approximation: Approximation) -> dic
 def bound_data(
     hierarchy: Hierarchy, bound: np.ndarray, approximation: Approximation
 ) -> dict[str, Any]:
-    """The soft minimum for values that the data bound and that each subject has freely."""
+    """The smooth map for values that the data bound and that each subject has freely."""
     decoding = np.linalg.pinv(hierarchy.coding)
     own = np.isclose(np.diag(hierarchy.coding @ decoding), 1)
     bounded = np.flatnonzero(own & np.isfinite(bound).any(axis=0))
@@ -97,7 +97,7 @@ def bound_data(
         "n_bounded": len(bounded),
         "bounded": bounded + 1,
         "bound": limit,
-        "bound_softness": np.minimum((limit - point) / 3, 0.3),
+        "mode_gap": limit - point,
         "bounded_decoding": decoding[:, bounded],
     }
 
