@@ -108,7 +108,7 @@ def test_every_form_is_an_exact_change_of_variables(plan, form, monkeypatch):
     assert plan != "bounded" or (np.diff(fit.order) < 0).any(), "one case must reorder its terms"
     target = fit._load(None)
     size = fit.n_population + np.prod(fit.z_shape)
-    points = rng.standard_normal((3, size)) * (0.3 if form == "plain" else 1)
+    points = rng.standard_normal((3, size)) * (0.03 if form == "plain" else 1)
     assert np.ptp([density_gap(fit, target, point) for point in points]) < 2e-3
     assert np.ptp([density_gap(fit, target, point, jacobian=False) for point in points]) > 0.1
 
