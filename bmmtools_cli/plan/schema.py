@@ -17,8 +17,9 @@ _BOUNDS = {"ge": "minimum", "gt": "exclusiveMinimum", "le": "maximum", "lt": "ex
 def _or_shorthand(schema: Schema) -> Schema:
     """What is not of the long form's type is left for `check` to judge."""
     kind = "object" if "$ref" in schema else schema.get("type")
-    if kind == "array" and "$ref" in schema.get("items", {}):
-        schema["items"] = _or_shorthand(schema["items"])
+    for entries in ("items", "additionalProperties"):
+        if isinstance(schema.get(entries), dict) and "$ref" in schema[entries]:
+            schema[entries] = _or_shorthand(schema[entries])
     return {"anyOf": [schema, {"not": {"type": kind}}]} if kind else {}
 
 
