@@ -7,20 +7,52 @@ from typing import Annotated, Literal
 import typer
 
 from bmmtools_cli.cli.reports import Folder
+from bmmtools_cli.errors import InputError
 
 
 def report(
-    figures: Annotated[Path, typer.Option(metavar="DIR", help="Write the figures here.")],
     folder: Folder = None,
-    format: Annotated[Literal["svg", "png", "pdf"], typer.Option(help="Of the figures.")] = "svg",
+    output: Annotated[
+        Path | None,
+        typer.Option(metavar="FILE", help="The HTML file. Default: card.html in the run folder."),
+    ] = None,
+    figures: Annotated[
+        Path | None, typer.Option(metavar="DIR", help="Also write each figure to a file here.")
+    ] = None,
+    format: Annotated[Literal["svg", "png", "pdf"], typer.Option(help="Of those files.")] = "svg",
+    check: Annotated[
+        bool, typer.Option("--check", help="Exit with status 1 unless the model is validated.")
+    ] = False,
 ) -> None:
-    """Draw the figures of a run."""
-    from bmmtools_cli.report.figures.registry import write_figures
+    """Write a run's card: its verdict, figures and tables in one HTML file."""
+    from bmmtools_cli.report.card import build_card
     from bmmtools_cli.report.text_tables import paragraph
     from bmmtools_cli.run_folder import open_run
 
-    captions, warnings = write_figures(open_run(folder), figures, format)
-    for warning in warnings:
+    if output is not None and output.suffix.lower() not in (".html", ".htm"):
+        raise InputError(f"--output: the card is a web page, so end '{output}' with .html.")
+    run = open_run(folder)
+    card, output = build_card(run), output or run.path / "card.html"
+    for warning in card.warnings:
         print(paragraph(f"warning: {warning}", hanging="  "), file=sys.stderr)
-    for path, caption in captions.items():
-        print(path, paragraph(caption, indent="  "), sep="\n")
+    _write(output, card.html.encode(), "--output")
+    if figures is not None:
+        for plot in card.plots:
+            path = figures / f"{plot.name}.{format}"
+            _write(path, plot.svg if format == "svg" else plot.render(format), "--figures")
+            print(path, paragraph(plot.caption, indent="  "), sep="\n")
+    print(f"Card: {output}")
+    for finding in card.judgement.findings:
+        if finding.required and finding.verdict.status != "passed":
+            print(paragraph(str(finding), hanging="  "))
+    print(paragraph(str(card.judgement)))
+    if check and card.judgement.headline != "validated":
+        raise typer.Exit(1)
+
+
+def _write(path: Path, content: bytes, option: str) -> None:
+    try:
+        path.parent.mkdir(parents=True, exist_ok=True)
+        path.write_bytes(content)
+    except OSError as error:
+        raise InputError(f"{option}: cannot write '{path}': {error.strerror}.") from None

@@ -55,9 +55,13 @@ def models(
 def init(
     model: Annotated[str, typer.Argument(metavar="MODEL", help="`bmmtools models` lists them.")],
     options: Options = None,
+    full: Annotated[
+        bool, typer.Option("--full", help="A whole validation, for `bmmtools report --check`.")
+    ] = False,
 ) -> None:
     """Print a commented plan that runs as it stands: bmmtools init MODEL > study.yaml"""
-    from bmmtools_cli.report.starter_plan import starter_plan
+    from bmmtools_cli.report.starter_plan import full_plan, starter_plan
 
     chosen = _parse_options(options)
-    print(starter_plan(_model(model, chosen), chosen, model * model.endswith(".py")), end="")
+    write = full_plan if full else starter_plan
+    print(write(_model(model, chosen), chosen, model * model.endswith(".py")), end="")

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
 from bmmtools_cli.design.coding import CodedParameter
-from bmmtools_cli.errors import PlanError, at_place, suggest
+from bmmtools_cli.errors import PlanError, PlanPath, at_place, suggest
 from bmmtools_cli.models.priors import Prior, coefficient_prior, lkj_shape, sd_prior
 
 if TYPE_CHECKING:
@@ -72,10 +72,12 @@ def prior_keys(coded: CodedParameter) -> list[str]:
     return keys + [f"sd.{key}" for name in coded.varying.names for key in (coded.stem, name)]
 
 
-def check_prior_keys(lines: Mapping[str, str], known: Collection[str]) -> None:
+def check_prior_keys(
+    lines: Mapping[str, str], known: Collection[str], path: PlanPath = ("priors",)
+) -> None:
     """A line that no fit of the plan uses is a mistake."""
     bare = {key.replace(" ", "") for key in known}
     for key in lines:
         if key.replace(" ", "") not in bare:
             message = f"The fit has no term '{key}' to put a prior on. {suggest(key, known)}"
-            raise PlanError(("priors", key), message)
+            raise PlanError((*path, key), message)

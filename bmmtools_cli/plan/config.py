@@ -4,6 +4,7 @@ from typing import Annotated, Any, Literal
 
 from pydantic import BeforeValidator, Field, model_validator
 
+from bmmtools_cli.plan.benchmark import Benchmark
 from bmmtools_cli.plan.cluster import Cluster
 from bmmtools_cli.plan.data import Data
 from bmmtools_cli.plan.model_recovery import ModelRecovery
@@ -13,6 +14,7 @@ from bmmtools_cli.plan.sbc import Sbc
 from bmmtools_cli.plan.section import Count, Level, Names, Number, Section, Whole
 from bmmtools_cli.plan.targets import Precision, Target
 from bmmtools_cli.plan.truth import Amount, TruthLine
+from bmmtools_cli.plan.validation import CrossCheck, Validation
 
 MAX_LEVELS = 100
 MAX_REPLICATIONS = 100_000
@@ -122,6 +124,9 @@ class Plan(Section):
     prior_check: PriorCheck | None = None
     posterior_check: PosteriorCheck | None = None
     model_recovery: ModelRecovery | None = None
+    benchmark: Benchmark | None = None
+    cross_check: CrossCheck | None = None
+    validation: Validation | None = None
     cluster: Cluster | None = None
 
     @model_validator(mode="before")

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
+from functools import lru_cache
 from typing import Any
 
 import polars as pl
@@ -87,6 +88,12 @@ def scored_batches(results: Results, options: Options) -> Iterator[tuple[pl.Data
 def recovery(results: Results, options: Options) -> pl.DataFrame:
     parts = [summarize_recovery(*batch) for batch in scored_batches(results, options)]
     return with_designs(pl.concat(parts, how="diagonal"), results.designs)
+
+
+@lru_cache(maxsize=2)
+def link_summary(results: Results) -> pl.DataFrame:
+    """Kept, since the verdicts and several figures read it."""
+    return recovery(results, Options("link"))
 
 
 def estimate_rows(rows: pl.DataFrame, scale: str) -> pl.DataFrame:

@@ -163,7 +163,7 @@ def choose_axes(
     axes = designs.columns[1:]
     if request.along is None:
         individuals = any(each.level in ("subject", "model") for each in asked)
-        along = _default_along(designs, individuals, request.by)
+        along = default_along(designs, individuals, request.by)
     else:
         along = _find_axis(request.along, axes, "--along")
     if not designs[along].dtype.is_numeric() or designs[along].null_count():
@@ -181,7 +181,7 @@ def choose_axes(
     return along, by
 
 
-def _default_along(designs: pl.DataFrame, individuals: bool, by: Sequence[str] | None) -> str:
+def default_along(designs: pl.DataFrame, individuals: bool, by: Sequence[str] | None) -> str:
     free = [axis for axis in designs.columns[1:] if axis not in (by or ())]
     numeric = [axis for axis in free if designs[axis].dtype.is_numeric()]
     trials = [axis for axis in numeric if counts_trials(axis)]

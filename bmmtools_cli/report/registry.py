@@ -9,12 +9,14 @@ from bmmtools_cli.errors import InputError, suggest
 from bmmtools_cli.report import (
     calibration,
     contrasts,
+    cross_check,
     data_fit,
     data_views,
     frames,
     model_recovery,
     posterior_check,
     prior_check,
+    verdicts,
     views,
 )
 from bmmtools_cli.report.blocks import Block
@@ -39,7 +41,10 @@ TABLES = {
     "estimates": TableKind(("recovery",), frames.estimates, views.estimates),
     "tradeoffs": TableKind(("recovery",), frames.tradeoffs, views.tradeoffs),
     "fits": TableKind(
-        ("recovery", "data", "sensitivity", "sbc", "posterior_check", "model_recovery"),
+        (
+            *("recovery", "data", "sensitivity", "sbc"),
+            *("posterior_check", "model_recovery", "cross_check"),
+        ),
         frames.fits,
         views.fits,
     ),
@@ -68,6 +73,11 @@ TABLES = {
         ("model_recovery",), model_recovery.table, model_recovery.view, default=True
     ),
     "choices": TableKind(("model_recovery",), model_recovery.choices, model_recovery.choices_view),
+    "cross-check": TableKind(("cross_check",), cross_check.table, cross_check.view, default=True),
+    "differences": TableKind(
+        ("cross_check",), cross_check.differences, cross_check.differences_view
+    ),
+    "verdicts": TableKind(verdicts.STAGES, verdicts.table, verdicts.view),
 }
 
 

@@ -1,6 +1,8 @@
 """Reading one stage's cell files, a few designs at a time, and saying how complete they are."""
 
 from collections.abc import Iterator, Sequence
+from copy import copy
+from itertools import islice
 from pathlib import Path
 from typing import Any
 
@@ -60,6 +62,21 @@ class Results:
         self.damaged: list[Path] = []
         self._fits: list[pl.DataFrame] = []
 
+    def only(self, conditions: Sequence[str], n_replications: int) -> "Results":
+        """The first finished replications of some designs, which keep their names."""
+        part = copy(self)
+        part._cells = {}
+        for condition in conditions:
+            cells = self._cells[condition]
+            done = (cell for cell in cells if self.folder.state(self.stage, cell["key"]).finished)
+            part._cells[condition] = list(islice(done, n_replications))
+        return part
+
+    def started(self) -> bool:
+        """Whether there is anything to read."""
+        cells = (cell for cells in self._cells.values() for cell in cells)
+        return any(self.folder.state(self.stage, cell["key"]).finished for cell in cells)
+
     def batches(self, columns: Sequence[str]) -> Iterator[pl.DataFrame]:
         """The rows of whole designs, with `condition` and `replication`."""
         self.n_done, self.damaged, self._fits = 0, [], []
@@ -97,7 +114,7 @@ class Results:
 
     def progress(self) -> str:
         text = f"{self.n_done:,} of {self.n_cells:,} cells done"
-        fits = self._all_fits()
+        fits = self.fits()
         if "converged" in fits.columns:
             converged = fits.filter(col("status") == "ok", "converged").height
             text += f"; {converged:,} of {fits.height:,} fits converged"
@@ -115,7 +132,7 @@ class Results:
                 f"Unfinished: {self.n_done:,} of {self.n_cells:,} cells are done. "
                 f"`bmmtools resume {self.folder.path}` runs the rest."
             )
-        fits = self._all_fits()
+        fits = self.fits()
         if "error" in fits.columns and (failed := fits.filter(status="error")).height:
             message = failed["error"].fill_null("").mode().sort()[0].strip().partition("\n")[0]
             warnings.append(
@@ -127,5 +144,6 @@ class Results:
             warnings += ["The fit did not converge (see --table convergence)."] * bool(stuck)
         return warnings
 
-    def _all_fits(self) -> pl.DataFrame:
+    def fits(self) -> pl.DataFrame:
+        """A row per fit that the last reading found."""
         return pl.concat(self._fits) if self._fits else pl.DataFrame()

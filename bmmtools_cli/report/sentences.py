@@ -24,9 +24,12 @@ def amount(axis: str, value: Any, qualifier: str = "") -> str:
     return f"{axis} {qualifier or '='} {exact(value)}"
 
 
+def name_design(keys: Mapping[str, Any], axes: Sequence[str]) -> str:
+    return ", ".join(amount(axis, keys[axis]) for axis in axes if keys[axis] is not None)
+
+
 def describe_group(keys: Mapping[str, Any], by: Sequence[str]) -> str:
-    parts = [amount(axis, keys[axis]) for axis in by if keys[axis] is not None]
-    return f"With {', '.join(parts)}:" if parts else ""
+    return f"With {name}:" if (name := name_design(keys, by)) else ""
 
 
 def name_term(term: str, level: str, estimator: str) -> str:

@@ -3,7 +3,10 @@
 from collections.abc import Mapping
 from typing import Any
 
+import numpy as np
+
 from bmmtools_cli.models.base import Model, Parameter
+from bmmtools_cli.plan.validation import CLOSED_FORM, Validation
 from bmmtools_cli.report.catalogue import as_yaml, typical_value
 
 _COMMENT_COLUMN = 40
@@ -53,24 +56,118 @@ def _optional_sections(model: Model, example: Parameter) -> list[str]:
     return [f"# {line}" for line in lines]
 
 
-def starter_plan(model: Model, options: Mapping[str, Any], name: str = "") -> str:
-    """`name` is the path of a user's model."""
-    free = [parameter for parameter in model.parameters() if parameter.kind != "fixed"]
-    example = next((parameter for parameter in free if parameter.kind == "varying"), free[0])
+def _opening(model: Model, options: Mapping[str, Any], name: str, usage: str) -> list[str]:
     name = name or model.name
     choice = {"name": name, **options} if options else name
-    lines = [
+    return [
         f"# {model.title}",
-        "# Save this as study.yaml, then: bmmtools run study.yaml",
+        f"# Save this as {usage}",
         "seed: 1",
         _line(f"model: {as_yaml(choice)}", f"`bmmtools models {name}` lists its options"),
         "",
         "# Typical values: replace them. value: natural scale. sd: between subjects, link scale.",
         "truth:",
-        *map(_truth_line, free),
+        *map(_truth_line, _free(model)),
         "",
+    ]
+
+
+def _free(model: Model) -> list[Parameter]:
+    return [parameter for parameter in model.parameters() if parameter.kind != "fixed"]
+
+
+def starter_plan(model: Model, options: Mapping[str, Any], name: str = "") -> str:
+    """`name` is the path of a user's model."""
+    free = _free(model)
+    example = next((parameter for parameter in free if parameter.kind == "varying"), free[0])
+    lines = [
+        *_opening(model, options, name, "study.yaml, then: bmmtools run study.yaml"),
         *_grid(model),
         "",
         *_optional_sections(model, example),
     ]
     return "\n".join(lines) + "\n"
+
+
+def full_plan(model: Model, options: Mapping[str, Any], name: str = "") -> str:
+    """A validation. Its tests together fail a sound model at most 3 times in 100."""
+    usage = "full.yaml, then: bmmtools run full.yaml && bmmtools report runs/full --check"
+    lines = [
+        *_opening(model, options, name, usage),
+        *_validation(model),
+        "",
+        *_checks(model),
+        "",
+        *_recovery(model),
+    ]
+    return "\n".join(lines) + "\n"
+
+
+def _validation(model: Model) -> list[str]:
+    defaults = Validation()
+    limits = {
+        "alpha": "false alarms of the coverage test, and of the bias test",
+        "min_converged": "share of the grid's fits",
+        "min_coverage": "of 95% intervals, beyond chance",
+        "max_bias": "in posterior SDs, beyond chance",
+        "min_contraction": "share of the prior variance that the data remove",
+        "min_narrowing": "of intervals with subjects; 1 is as 1/sqrt(n)",
+        "require_targets": "true: no pass unless a design meets the targets",
+    }
+    return [
+        "validation:",
+        _line('  owner: ""', "who answers for the model"),
+        '  version: "1"',
+        _line("  reasons:", "why each prior was chosen; the card shows them"),
+        *(_line(f'    {as_yaml(each.name)}: ""', each.priors.main) for each in _free(model)),
+        *(_line(f"  {key}: {as_yaml(getattr(defaults, key))}", x) for key, x in limits.items()),
+    ]
+
+
+def _checks(model: Model) -> list[str]:
+    has_statistics, has_formula = _abilities(model)
+    predictions = [
+        _line("posterior_check:", "does a fit reproduce its own data?"),
+        "  n_subjects: 20",
+        "  alpha: 0.005",
+    ]
+    cross_check = [
+        _line("cross_check:", "does a fit agree with an independent estimate?"),
+        f"  against: {CLOSED_FORM if has_formula else 'plain'}",
+        f"  n_subjects: {30 if has_formula else 10}",
+        *["  n_trials: 500"] * (has_formula and not model.default_n_trials()),
+    ]
+    return [
+        _line("prior_check:", "do the priors expect data that an experiment could give?"),
+        "  draws: 500",
+        _line("  sets: {plan: {}, calibration: calibration}", "the second decides"),
+        *predictions * has_statistics,
+        *cross_check,
+        _line("sbc:", "do simulator, likelihood and sampler agree?"),
+        _line("  simulations: 100", "take 500 or more for a paper"),
+        "  alpha: 0.01",
+        "  max_failed_fits: 0.1",
+    ]
+
+
+def _abilities(model: Model) -> tuple[bool, bool]:
+    """Whether one typical subject's data have statistics, and closed-form estimates."""
+    rows = model.trials(model.default_n_trials() or 50, {})
+    unit = np.zeros(len(next(iter(rows.values()))), int)
+    eta = {each.name: np.full(len(unit), float(each.typical)) for each in model.parameters()}
+    rows |= model.simulate(np.random.default_rng(0), eta, rows, unit)
+    return bool(model.statistics(rows)), bool(model.closed_form(rows))
+
+
+def _recovery(model: Model) -> list[str]:
+    own = model.default_n_trials()
+    trials = [own, 3 * own] if own else [30, 100, 300]
+    varying = any(each.kind == "varying" for each in model.parameters())
+    return [
+        _line("grid:", "can it be identified, and with how much data?"),
+        "  n_subjects: [20, 50]",
+        _line(f"  n_trials: {as_yaml(trials)}", "per subject and condition"),
+        _line("replications: 10", "take 100 or more for a paper"),
+        *["targets:", _line("  - {r_low: 0.8}", "true and estimated subject values correlate")]
+        * varying,
+    ]

@@ -6,10 +6,16 @@ import polars as pl
 from polars import col
 
 from bmmtools_cli.errors import InputError
-from bmmtools_cli.report import prior_check
+from bmmtools_cli.report import cross_check, prior_check, verdicts
 from bmmtools_cli.report.frames import Options, select_rows
 from bmmtools_cli.report.output import Destination, Report, write_report
-from bmmtools_cli.report.registry import SPECIAL_OPTIONS, TABLES, choose_table, default_tables
+from bmmtools_cli.report.registry import (
+    SPECIAL_OPTIONS,
+    TABLES,
+    TableKind,
+    choose_table,
+    default_tables,
+)
 from bmmtools_cli.report.results import Results, axes_of, stages_of
 from bmmtools_cli.report.smallest_design import Request, smallest_design
 from bmmtools_cli.report.text_tables import paragraph
@@ -20,7 +26,10 @@ def summarize(
     folder: RunFolder, options: Options, table: str | None = None, stage: str | None = None
 ) -> Report:
     kind, stage = choose_table(table, stage, stages_of(folder))
-    results = Results(folder, stage)
+    return report_of(Results(folder, stage), kind, options)
+
+
+def report_of(results: Results, kind: TableKind, options: Options) -> Report:
     for name in SPECIAL_OPTIONS:
         if getattr(options, name) and name not in kind.options:
             tables = " or ".join(each for each in TABLES if name in TABLES[each].options)
@@ -30,7 +39,7 @@ def summarize(
     return Report(
         frame=frame,
         view=lambda: kind.view(frame, axes_of(frame, results.designs)),
-        heading=[*folder.manifest["description"], results.progress()],
+        heading=[*results.folder.manifest["description"], results.progress()],
         notes=explain(frame, options),
         warnings=results.warnings() + warn_of_lost_intervals(frame),
     )
@@ -45,6 +54,10 @@ def explain(frame: pl.DataFrame, options: Options) -> list[str]:
         notes.append(f"Calibration verdict: {frame['verdict'][0]}. {frame['reason'][0]}")
     if "plausible_low" in frame.columns:
         notes += prior_check.notes(frame)
+    if "share_overlap" in frame.columns:
+        notes += cross_check.notes(frame)
+    if "headline" in frame.columns:
+        notes += verdicts.notes(frame)
     for mark, check in ("p_adjusted", "Posterior check"), ("inverted", "Model recovery"):
         if mark in frame.columns and "verdict" in frame.columns:
             notes.append(f"{check}: {frame['verdict'][0]}. {frame['reason'][0]}")
@@ -72,7 +85,7 @@ def explain(frame: pl.DataFrame, options: Options) -> list[str]:
 
 
 def print_summary(folder: RunFolder) -> None:
-    """Each stage's main table, then the answers to the plan's targets."""
+    """Each stage's main table, the answers to the plan's targets, and a validation's verdicts."""
     stages = stages_of(folder)
     for index, table in enumerate(default_tables(stages)):
         report = summarize(folder, Options(), table)
@@ -91,6 +104,10 @@ def print_summary(folder: RunFolder) -> None:
             print(paragraph(f"The plan's targets have no answer: {error}"))
         else:
             write_report(replace(answers, heading=[], warnings=[]), Destination())
+    if folder.manifest["plan"].get("validation") is not None:
+        print()
+        report = summarize(folder, Options(), "verdicts")
+        write_report(replace(report, heading=[], warnings=[]), Destination())
 
 
 def warn_of_lost_intervals(frame: pl.DataFrame) -> list[str]:

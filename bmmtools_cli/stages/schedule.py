@@ -12,6 +12,7 @@ from bmmtools_cli.plan.config import Plan
 from bmmtools_cli.plan.document import Document
 from bmmtools_cli.plan.targets import check_targets
 from bmmtools_cli.stages import (
+    cross_check,
     data,
     model_recovery,
     posterior_check,
@@ -28,6 +29,7 @@ STAGES: dict[str, Callable[[Setup], Stage]] = {
     "prior_check": prior_check.schedule,
     "data": data.schedule,
     "posterior_check": posterior_check.schedule,
+    "cross_check": cross_check.schedule,
     "sbc": sbc.schedule,
     "grid": recovery.schedule,
     "model_recovery": model_recovery.schedule,
@@ -79,7 +81,10 @@ def schedule_plan(
         )
     terms = {term for stage in stages for term in stage.terms}
     if not smoke:  # which leaves out designs that may have further terms
-        check_prior_keys(plan.priors, sorted(key for stage in stages for key in stage.prior_keys))
+        prior_keys = sorted(key for stage in stages for key in stage.prior_keys)
+        check_prior_keys(plan.priors, prior_keys)
+        if plan.validation and not programs.is_program(plan):
+            check_prior_keys(plan.validation.reasons, prior_keys, ("validation", "reasons"))
         check_targets(plan.targets, plan.precision, terms)
         _check_null_values(plan, terms)
     return Schedule(

@@ -153,7 +153,17 @@ CANDIDATE_COLUMNS = pl.Schema(
     }
 )
 
+# One row per term and subject that has a counterpart in the reference.
+REFERENCE_COLUMNS = pl.Schema(
+    {
+        **dict.fromkeys(["fit", "term", "level", "id", "link"], pl.String),
+        **dict.fromkeys(["estimate", "ci_low", "ci_high", "post_sd_link"], pl.Float64),
+        **dict.fromkeys(["reference", "ref_low", "ref_high"], pl.Float64),
+    }
+)
+
 SCHEMAS = {
+    "cross_check": pl.Schema({**REFERENCE_COLUMNS, **FIT_COLUMNS}),
     "prior_check": PRIOR_COLUMNS,
     "posterior_check": pl.Schema({**PREDICTIVE_COLUMNS, **FIT_COLUMNS}),
     "model_recovery": pl.Schema({**CANDIDATE_COLUMNS, **FIT_COLUMNS}),

@@ -1,6 +1,6 @@
 """The statistics of each person in each condition, which both predictive checks look at."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from itertools import pairwise
 from typing import Any
@@ -54,12 +54,19 @@ def fingerprints(sources: Sequence[Source]) -> list[Any]:
 
 
 def unit_statistics(sources: Sequence[Source], data: TaskData) -> dict[str, np.ndarray]:
-    """Each statistic's value for each unit; NaN where a unit has none."""
+    def of_all(rows: Rows) -> dict[str, float]:
+        return {k: x for source in sources for k, x in source.statistics(rows).items()}
+
+    return per_unit(of_all, data)
+
+
+def per_unit(compute: Callable[[Rows], dict[str, float]], data: TaskData) -> dict[str, np.ndarray]:
+    """Each named value for each unit; NaN where a unit has none."""
     starts = np.searchsorted(data.unit, np.arange(len(data.unit_subject) + 1)).tolist()
     found: list[dict[str, float]] = []
     for start, stop in pairwise(starts):
         rows = {name: values[start:stop] for name, values in data.rows.items()}
-        found.append({k: x for source in sources for k, x in source.statistics(rows).items()})
+        found.append(compute(rows))
     names = dict.fromkeys(name for unit in found for name in unit)
     return {name: np.array([unit.get(name, np.nan) for unit in found], float) for name in names}
 

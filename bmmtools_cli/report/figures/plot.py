@@ -4,14 +4,19 @@ import base64
 import io
 import math
 import warnings
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from pathlib import Path
+from typing import TypeVar
 
+import numpy as np
 from matplotlib import style, ticker
 from matplotlib.axes import Axes
 from matplotlib.axis import Axis
 from matplotlib.figure import Figure
+
+Item = TypeVar("Item")
 
 _STYLE_SHEET = Path(__file__).with_name("bmmtools.mplstyle")
 # Without a date the same results give the same bytes.
@@ -40,19 +45,39 @@ class Plot:
             figure.savefig(buffer, format=format, metadata=_METADATA[format])
         return buffer.getvalue()
 
+    @cached_property
+    def svg(self) -> bytes:
+        return self.render("svg")
+
     def data_uri(self) -> str:
         """For an <img>. Inline SVGs would clash, since their ids recur."""
-        return "data:image/svg+xml;base64," + base64.b64encode(self.render("svg")).decode()
+        return "data:image/svg+xml;base64," + base64.b64encode(self.svg).decode()
 
 
 def panels(
-    figure: Figure, count: int, size: tuple[float, float] = (3.2, 2.6), columns: int = 3
+    figure: Figure,
+    count: int,
+    size: tuple[float, float] = (3.2, 2.6),
+    columns: int = 3,
+    balanced: bool = True,
 ) -> list[Axes]:
     """`count` axes in rows, each `size` inches large."""
-    columns = 2 if count == 4 and columns == 3 else min(count, columns)
+    columns = 2 if balanced and count == 4 and columns == 3 else min(count, columns)
     rows = math.ceil(count / columns)
     figure.set_size_inches(size[0] * columns, size[1] * rows)
     return [figure.add_subplot(rows, columns, number + 1) for number in range(count)]
+
+
+def spread(items: Sequence[Item], count: int) -> list[Item]:
+    """At most `count`, evenly from the first to the last."""
+    return [
+        items[i] for i in np.linspace(0, len(items) - 1, min(count, len(items))).round().astype(int)
+    ]
+
+
+def part_of(shown: int, count: int, what: str) -> str:
+    """For a caption, where a figure cannot hold everything."""
+    return f" Shown are {shown} of {count:,} {what}." * (count > shown)
 
 
 def label(text: object, longest: int = 60) -> str:
