@@ -62,7 +62,8 @@ def _records(**fields: Any) -> pl.List:
     return pl.List(_record(**fields))
 
 
-_NUMBERS, _TEXTS = pl.List(pl.Float64), pl.List(pl.String)
+_NUMBERS: Any = pl.List(pl.Float64)
+_TEXTS = pl.List(pl.String)
 _INTERVAL = {"estimate": float, "ci_low": float, "ci_high": float}
 
 # Of a fit to real data, per term. Draws are stored chain after chain.
