@@ -1,6 +1,7 @@
 """The card: one HTML file with a run's verdict and the evidence for it."""
 
 import hashlib
+import math
 import re
 from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
@@ -13,11 +14,10 @@ from markupsafe import Markup, escape
 from bmmtools_cli.errors import InputError
 from bmmtools_cli.models.registry import model_class, model_names
 from bmmtools_cli.report import verdicts
-from bmmtools_cli.report.blocks import Block, Column, rounded
+from bmmtools_cli.report.blocks import Block, Column
 from bmmtools_cli.report.figures.plot import Plot
 from bmmtools_cli.report.figures.registry import plots_of
 from bmmtools_cli.report.frames import Options
-from bmmtools_cli.report.output import Report
 from bmmtools_cli.report.questions import Request
 from bmmtools_cli.report.registry import TABLES
 from bmmtools_cli.report.results import Results, stages_of
@@ -72,7 +72,6 @@ _SECTIONS = {
     ),
 }
 _SAMPLER = "Carpenter et al. (2017), Journal of Statistical Software 76(1)"
-_LOO = "Vehtari, Gelman & Gabry (2017), Statistics and Computing 27, 1413-1432"
 _METHODS = {
     "sbc": {
         "Simulation-based calibration": "Talts et al. (2018), arXiv:1804.06788",
@@ -81,7 +80,9 @@ _METHODS = {
     "recovery": {
         "Monte Carlo errors": "Morris, White & Crowther (2019), Statistics in Medicine 38, 2074"
     },
-    "model_recovery": {"Cross-validation": _LOO},
+    "model_recovery": {
+        "Cross-validation": "Vehtari, Gelman & Gabry (2017), Statistics and Computing 27, 1413"
+    },
 }
 
 
@@ -122,7 +123,7 @@ def build_card(folder: RunFolder) -> Card:
         trim_blocks=True,
         lstrip_blocks=True,
     )
-    environment.filters.update(number=_number, prose=_prose, most_rows=_most_rows, picture=_picture)
+    environment.filters.update(number=_number, prose=_prose, for_print=_for_print, picture=_picture)
     manifest, plan_text = folder.manifest, _plan_text(folder)
     html = environment.get_template("card.html").render(
         name=", ".join(_models(manifest["plan"])) or folder.path.resolve().name,
@@ -156,7 +157,7 @@ def _section(results: Results) -> _Section:
 
 def _table(results: Results, name: str) -> Iterator[_Table]:
     try:
-        report: Report = report_of(results, TABLES[name], Options())
+        report = report_of(results, TABLES[name], Options())
     except InputError:  # every fit failed, which the section's warnings say
         return
     yield _Table(report.view(), f"bmmtools summarize --table {name} --format csv")
@@ -212,20 +213,20 @@ def _priors(folder: RunFolder) -> Block | None:
 
 
 def _number(value: float) -> str:
-    return "" if value != value else f"{value:z.3g}" if abs(value) < 100 else rounded("", value)
+    return "" if math.isnan(value) else format(value, "z.3g" if abs(value) < 100 else ",.0f")
 
 
 def _prose(text: str) -> Markup:
     """Escaped, with `commands` set as code."""
-    return Markup(re.sub(r"`([^`]*)`", r"<code>\1</code>", escape(text)))
+    return Markup(re.sub(r"`([\w -]+)`", r"<code>\1</code>", str(escape(text))))
 
 
-def _most_rows(block: Block) -> Block:
-    n_rows = len(block.columns[0].cells) if block.columns else 0
-    if n_rows <= _MOST_ROWS:
-        return block
+def _for_print(block: Block) -> Block:
+    """Cut short, and without the hints at options that a terminal's reader gets."""
+    title = re.sub(r" \((see )?--[^)]*\)|; --format .*", "", block.title)
+    if block.columns and (n_rows := len(block.columns[0].cells)) > _MOST_ROWS:
+        title = f"{title.rstrip('.')}. The first {_MOST_ROWS} of {n_rows:,} rows"
     columns = [replace(column, cells=column.cells[:_MOST_ROWS]) for column in block.columns]
-    title = f"{block.title.rstrip('.')}. The first {_MOST_ROWS} of {n_rows:,} rows"
     return replace(block, title=title, columns=columns)
 
 

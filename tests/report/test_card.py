@@ -77,6 +77,7 @@ def test_labels_stay_text(browser, bmmtools, tmp_path):
     assert {"recovery", "design-r", "design-power", "correlations", "tradeoffs"} <= names
     page = opened(browser, tmp_path / "card.html")
     assert not page.locator("script").count()
+    assert page.inner_text("#headline code") == "bmmtools init MODEL --full"
     for place in (
         "h1",
         ".meta",

@@ -1,5 +1,6 @@
 """Figures of a recovery study's metrics along the size of the design."""
 
+import math
 from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import partial
@@ -75,7 +76,8 @@ class _Curves:
         return cls(summary.drop_nulls(along), along, by)
 
     def panel(self, rows: pl.DataFrame, metric: Question | str, level: float | None) -> _Panel:
-        several = rows["estimator"].n_unique() > 1
+        column = metric.column if isinstance(metric, Question) else metric
+        several = rows.drop_nulls(column)["estimator"].n_unique() > 1
         by = [axis for axis in self.by if rows[axis].n_unique() > 1]
         points = [
             (row[self.along], *self._bounds(row, metric), _line_name(row, by, several))
@@ -204,13 +206,14 @@ def _draw(figure: Figure, shown: list[_Panel], lines: list[str], x: str, y: str)
         if y == "interval width":
             axes.set_ylim(0, axes.get_ylim()[1] * 1.05)
         elif y == "coverage":
-            axes.set_ylim(min(axes.get_ylim()[0], 0.8), 1)
+            axes.set_ylim(min(axes.get_ylim()[0], 0.8), 1.005)
         elif y != "mean estimate":
-            axes.set_ylim(min(axes.get_ylim()[0], 0), 1.02)
+            axes.set_ylim(min(axes.get_ylim()[0], 0), 1.03)
     if len(lines) > 1:
         handles = [Line2D([], [], color=f"C{i}", marker=_MARKERS[i]) for i in range(len(lines))]
         names = [label(line, 40) for line in lines]
         columns = max(1, int(figure.get_figwidth() / (0.6 + 0.07 * max(map(len, names)))))
+        figure.set_figheight(figure.get_figheight() + 0.2 * math.ceil(len(lines) / columns))
         figure.legend(handles, names, loc="outside upper center", ncols=columns)
 
 
