@@ -110,7 +110,11 @@ DETAIL_COLUMNS: dict[str, pl.DataType] = {
 # One row per fit and ranked quantity.
 RANK_COLUMNS = pl.Schema(
     {
-        **{name: ESTIMATE_COLUMNS[name] for name in ("fit", "term", "level", "id", "true_value")},
+        "fit": pl.String,
+        "term": pl.String,
+        "level": pl.String,
+        "id": pl.String,
+        "true_value": pl.Float64,
         "rank": pl.Int64,
         "max_rank": pl.Int64,
         "n_rejected": pl.Int64,  # data sets drawn and discarded before this one
