@@ -68,3 +68,4 @@ def test_it_answers_and_reports(stored):
     assert "mixture2p" in bmmtools("methods", stored)
     bmmtools("report", stored, "--figures", "figures")
     assert list(Path("figures").glob("*.svg"))
+    assert "mixture2p" in (stored.path / "card.html").read_text()

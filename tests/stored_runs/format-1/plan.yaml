@@ -9,6 +9,8 @@ targets:
 prior_check: {draws: 20, n_subjects: 4, n_trials: 20}
 data: {file: recall.csv, sensitivity: true}
 posterior_check: {draws: 100}
+cross_check: {against: plain}
+validation: {version: 1}
 sbc: {simulations: 20, n_subjects: 4, n_trials: 10, rank_draws: 19, levels: population}
 grid: {n_subjects: 6, n_trials: [20, 40]}
 replications: 2
