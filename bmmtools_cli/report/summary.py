@@ -111,7 +111,9 @@ def print_summary(folder: RunFolder) -> None:
 
 
 def warn_of_lost_intervals(frame: pl.DataFrame) -> list[str]:
-    if "link" not in frame.columns or frame.filter(link="inverse", scale="natural").is_empty():
+    if not {"link", "scale"} <= set(frame.columns):
+        return []
+    if frame.filter(link="inverse", scale="natural").is_empty():
         return []
     return [
         "Under the inverse link, an interval that spans 0 has no natural-scale counterpart and is "
