@@ -66,16 +66,15 @@ def _model(layout, log_lik, centred, bound):
 def run_numpyro(layout, log_lik, bound, centred, chains, warmup, draws):
     """Draws as (term, chain, draw), the CPU seconds of sampling, and the divergences."""
     keys = jax.random.split(jax.random.key(1), chains)
-    # Starts near the priors' medians spare the warm-up a search of the tails.
-    start, potential, constrain, _ = initialize_model(
-        keys,
-        lambda: _model(layout, log_lik, centred, bound),
-        init_strategy=_near_medians,
-    )
-    initialize, step = hmc(potential, algo="NUTS")
 
-    def chain(position, key):
-        state = initialize(position, num_warmup=warmup, rng_key=key, trajectory_length=None)
+    def chain(key):
+        start_key, chain_key = jax.random.split(key)
+        # Starts near the priors' medians spare the warm-up a search of the tails.
+        start, potential, constrain, _ = initialize_model(
+            start_key, lambda: _model(layout, log_lik, centred, bound), init_strategy=_near_medians
+        )
+        initialize, step = hmc(potential, algo="NUTS")
+        state = initialize(start, num_warmup=warmup, rng_key=chain_key, trajectory_length=None)
 
         def advance(state, _):
             state = step(state)
@@ -83,10 +82,10 @@ def run_numpyro(layout, log_lik, bound, centred, chains, warmup, draws):
 
         return jax.lax.scan(advance, state, length=warmup + draws)[1]
 
-    inputs = [(jax.tree.map(lambda x, i=i: x[i], start.z), keys[i]) for i in range(chains)]
-    compiled = jax.jit(chain).lower(*inputs[0]).compile()
+    inputs = list(keys)
+    compiled = jax.jit(chain).lower(inputs[0]).compile()
     begun = time.process_time()
-    terms, diverging = zip(*(jax.device_get(compiled(*each)) for each in inputs), strict=True)
+    terms, diverging = zip(*(jax.device_get(compiled(key)) for key in inputs), strict=True)
     seconds = time.process_time() - begun
     terms = np.array(terms)[:, warmup:].transpose(2, 0, 1)
     return terms, seconds, int(np.array(diverging)[:, warmup:].sum())

@@ -245,6 +245,10 @@ class Model(BaseModel):
         """Each row's mean response, where a formula exists. `eta` is (draw, row)."""
         return {}
 
+    def censored(self, features: Rows) -> np.ndarray | bool:
+        """The rows that only say that something had not happened yet, which can be certain."""
+        return False
+
     def point_masses(self, rows: Rows) -> np.ndarray:
         """The rows of a continuous response that get a probability rather than a density."""
         return np.zeros(len(next(iter(rows.values()))), bool)

@@ -76,12 +76,15 @@ def inert_rows(densities: np.ndarray) -> np.ndarray:
     return (same(densities, densities[-1]) | np.isnan(densities)).all(axis=0)
 
 
-def row_counts(densities: np.ndarray, weight: np.ndarray) -> Facts:
+def row_counts(
+    densities: np.ndarray, weight: np.ndarray, censored: np.ndarray | bool = False
+) -> Facts:
+    """A log density that is always 0 marks an ignored row, unless the row is censored."""
     inert = inert_rows(densities)
     return {
         "n_rows": int(weight.sum()),
         "n_rows_constant": int(weight[inert].sum()),
-        "n_rows_zero": int(weight[inert & (densities[-1] == 0)].sum()),
+        "n_rows_zero": int(weight[inert & (densities[-1] == 0) & np.logical_not(censored)].sum()),
     }
 
 

@@ -165,7 +165,11 @@ def _count_inert(subjects: Subjects, densities: np.ndarray, rng: np.random.Gener
     if inert_rows(densities).any():
         distant = draw_prior(subjects.hierarchy, rng, _DISTANT_POINTS).subject
         densities = np.concatenate([*subjects.row_densities(distant), densities])
-    return row_counts(densities, subjects.probe.weight)
+    censored = [
+        np.broadcast_to(each.model.censored(each.features), len(each.unit))
+        for each in subjects.probe.likelihoods
+    ]
+    return row_counts(densities, subjects.probe.weight, np.concatenate(censored))
 
 
 def _statistics(layout: Layout) -> dict[str, np.ndarray]:

@@ -124,8 +124,11 @@ class Cswald(TrialTimeModel):
     def ends_a_decision(self, rows: Rows) -> np.ndarray:
         return (rows["response"] == 1) | (self.version == "crisk")
 
+    def censored(self, features: Rows) -> np.ndarray:
+        return ~self.ends_a_decision(features)
+
     def point_masses(self, rows: Rows) -> np.ndarray:
-        return ~self.ends_a_decision(rows)
+        return self.censored(rows)
 
     def notes(self, rows: Rows, subject: np.ndarray) -> list[str]:
         notes = super().notes(rows, subject)
