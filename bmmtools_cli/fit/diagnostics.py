@@ -35,10 +35,10 @@ class Diagnostics:
         return [name for name, holds in passed.items() if not holds]
 
 
-def diagnose(draws: np.ndarray) -> Diagnostics:
-    """`draws` is (term, chain, draw)."""
-    size = max(1, _BATCH_NUMBERS // draws[0].size)
-    parts = [_diagnose(draws[start : start + size]) for start in range(0, len(draws), size)]
+def diagnose(*draws: np.ndarray) -> Diagnostics:
+    """Each array is (term, chain, draw)."""
+    size = max(1, _BATCH_NUMBERS // draws[-1][0].size)
+    parts = [_diagnose(x[start : start + size]) for x in draws for start in range(0, len(x), size)]
     return Diagnostics(*np.concatenate(parts, axis=1))
 
 

@@ -1,6 +1,5 @@
 """What the two engines have in common."""
 
-import re
 from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any, Literal, Protocol
@@ -47,8 +46,9 @@ class Draws:
 
     def variable(self, name: str) -> np.ndarray:
         """(chain, draw, element), the first index running fastest; empty if it has no elements."""
-        own = re.compile(rf"{re.escape(name)}(\[.*)?")
-        return self.values[:, :, [i for i, text in enumerate(self.names) if own.fullmatch(text)]]
+        own = [i for i, text in enumerate(self.names) if text.partition("[")[0] == name]
+        # Stan writes a variable's elements side by side, so a view serves.
+        return self.values[:, :, own[0] : own[-1] + 1] if own else self.values[:, :, :0]
 
     def followed_by(self, later: "Draws") -> "Draws":
         return Draws(

@@ -50,8 +50,8 @@ def sample_enough(
         terms = terms_of(draws)
         if not np.isfinite(terms).all():
             raise FitError("Some draws are not finite.")
-        watched = np.vstack([terms, draws.log_density.reshape(1, -1)])
-        sample = Sample(draws, terms, diagnose(watched.reshape(len(watched), chains.count, -1)))
+        by_chain = terms.reshape(len(terms), *draws.log_density.shape)
+        sample = Sample(draws, terms, diagnose(by_chain, draws.log_density[None]))
         shortfall = sample.shortfall(sampler)
         if shortfall <= 1 or length >= longest or not worth_extending(draws):
             return sample
@@ -65,4 +65,5 @@ def sample_enough(
             step_size=draws.step_size,
             inverse_metric=draws.inverse_metric,
         )
+        del sample, terms, by_chain  # with many subjects they are half of the memory
         draws = draws.followed_by(target.sample(more))

@@ -1,6 +1,6 @@
 """What a fit to real data says about those data: fitted values, curves and cross-validation."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
 
@@ -18,6 +18,7 @@ from bmmtools_cli.score.estimates import summarize_draws
 from bmmtools_cli.simulate.seeds import digest
 from bmmtools_cli.stages.description import model_label
 from bmmtools_cli.stages.fitting import likelihoods_of
+from bmmtools_cli.stages.statistics import unit_statistics
 
 _MOST_DRAWS = 4000
 _REPLICATES = 400
@@ -117,24 +118,22 @@ class Predictions:
         self, eta: np.ndarray, rng: np.random.Generator
     ) -> list[pl.DataFrame]:
         model, data, (labels, condition) = self._task.model, self._task.data, self._conditions
-        starts = np.searchsorted(data.unit, np.arange(len(self._unit_ids) + 1))
-        units = list(map(slice, starts[:-1], starts[1:]))
-        observed = [model.statistics(_take(data.rows, unit)) for unit in units]
-        keys = [(unit, name) for unit, found in enumerate(observed) for name in found]
-        if not keys:
+        observed = unit_statistics([model], data)
+        if not observed:
             return []
-        replicated = []
+        names, table = np.array(list(observed)), np.column_stack(list(observed.values()))
+        owner, quantity = np.nonzero(~np.isnan(table))
+        replicated, absent = [], np.full(len(table), np.nan)
         for draw in eta[_spaced(len(eta), _REPLICATES)]:
             values = self._named(draw[:, data.unit])
             rows = data.rows | model.simulate(rng, values, data.rows, data.unit)
-            found = [model.statistics(_take(rows, unit)) for unit in units]
-            replicated.append([found[unit].get(name, np.nan) for unit, name in keys])
-        owner = [unit for unit, _ in keys]
+            found = unit_statistics([model], replace(data, rows=rows))
+            replicated.append(np.array([found.get(x, absent) for x in observed])[quantity, owner])
         columns = {
             "id": self._unit_ids[owner],
             "cell": labels[condition[owner]],
-            "quantity": [name for _, name in keys],
-            "observed": np.array([observed[unit][name] for unit, name in keys], float),
+            "quantity": names[quantity].tolist(),
+            "observed": table[owner, quantity],
         }
         return [_with_interval(columns, np.transpose(replicated))]
 

@@ -2,20 +2,16 @@
 // on parameters. The codes are those of models/families/evidence.py: 1 normal, 2 logistic,
 // 3 gumbel_min and 4 its mirror image, gumbel_max.
 
-vector evidence_positive_part(vector x) {
-  return 0.5 * (x + abs(x));
-}
-
 // exp(x), continued by its tangent where a probability is already below exp(-1e43).
 vector evidence_exp(vector x) {
-  vector[rows(x)] excess = evidence_positive_part(x - 100);
+  vector[rows(x)] excess = positive_part(x - 100);
   return exp(x - excess) .* (1 + excess);
 }
 
 // log(1 - exp(-exp(x))), which is x to 13 digits below -30, and 0 above 4.
 vector evidence_gumbel_min_below(vector x) {
-  vector[rows(x)] deficit = evidence_positive_part(-30 - x);
-  return log(-expm1(-exp(x + deficit - evidence_positive_part(x - 4)))) - deficit;
+  vector[rows(x)] deficit = positive_part(-30 - x);
+  return log(-expm1(-exp(x + deficit - positive_part(x - 4)))) - deficit;
 }
 
 // log(1 - exp(-x)). The floor keeps it finite where rounding has closed a narrow gap.
@@ -26,12 +22,12 @@ vector evidence_log_share(vector x) {
 vector evidence_above(vector z, int dist) {
   if (dist == 1) {
     // erfc underflows at 38, so Mills' series takes over at 30.
-    vector[rows(z)] excess = evidence_positive_part(z - 30);
+    vector[rows(z)] excess = positive_part(z - 30);
     vector[rows(z)] far = 30 + excess;
     return log(erfc((z - excess) / sqrt2()) .* (15 + 1.0 / 60) ./ (far + 1 ./ far))
            - excess .* (30 + 0.5 * excess);
   } else if (dist == 2) {
-    return -evidence_positive_part(z) - log1p(exp(-abs(z)));
+    return -positive_part(z) - log1p(exp(-abs(z)));
   } else if (dist == 3) {
     return -evidence_exp(z);
   } else {

@@ -55,7 +55,7 @@ def read_stimulus(rows: Rows) -> np.ndarray:
 
 class DetectionModel(CountModel):
     likelihood = "sdt"
-    stan_includes = ("counts", "evidence")
+    stan_includes = ("counts", "positive_part", "evidence")
 
     dist: DistributionName = "normal"
     """The distribution of evidence, in its standard form: only the normal has an SD of 1."""

@@ -21,7 +21,7 @@ class RankModel(CountModel):
     """`features` gives m and counts, the best rank first."""
 
     likelihood = "ranks"
-    stan_includes = ("counts", "evidence")
+    stan_includes = ("counts", "positive_part", "evidence")
     max_m: ClassVar[int]
 
     # Each subclass describes these options, with its own limits and defaults.

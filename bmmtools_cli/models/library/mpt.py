@@ -72,7 +72,7 @@ class Mpt(CheckedCountModel):
     title = "Multinomial processing trees"
     citation = "Batchelder & Riefer (1999), Psychonomic Bulletin & Review 6, 57"
     likelihood = "mpt"
-    stan_includes = ("counts", "evidence")
+    stan_includes = ("counts", "positive_part", "evidence")
     variants = ({}, {"link": "probit"})
 
     eqn: tuple[str, ...] = TWO_HIGH_THRESHOLDS
