@@ -29,6 +29,8 @@ class Validation(Section):
     """The share of the grid's fits that must converge."""
     min_coverage: Annotated[Number, Field(gt=0, le=0.95)] = 0.93
     """Of 95% intervals. At a fixed truth, even a correct posterior does not give exactly 0.95."""
+    min_subject_coverage: Annotated[Number, Field(gt=0, le=0.95)] = 0.9
+    """Lower, since a correct posterior shrinks too far whenever weak data understate the SD."""
     max_bias: Annotated[Number, Field(ge=0)] = 0.5
     """Of population values and effects at the largest design, in posterior SDs."""
     min_contraction: Share | None = 0.5

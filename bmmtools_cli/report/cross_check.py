@@ -13,7 +13,7 @@ from bmmtools_cli.score.calibration import Verdict
 from bmmtools_cli.score.cross_check import MAX_WIDTH_RATIO, summarize_differences, with_differences
 from bmmtools_cli.stages.schema import REFERENCE_COLUMNS
 
-_CRITERION = "distance from the reference, in posterior SDs"
+_CRITERION = "distance in posterior SDs"
 # Two fits with an ESS of 400 have medians 0.09 SD apart, on average.
 _REFIT_DISTANCE, _OTHER_DISTANCE = 0.3, 1.0
 
@@ -75,8 +75,8 @@ def _distance(row: dict, name: str) -> str:
         return f"{row['term']} ({row['level']}) is {row['distance']:.2f} posterior SDs away"
     return (
         f"the median subject's {row['term']} is {row['difference']:z.2f} posterior SDs away "
-        f"(bounds {row['difference_low']:z.2f} to {row['difference_high']:z.2f}; the nearer to 0 "
-        "decides)"
+        f"(bounds {row['difference_low']:z.2f} to {row['difference_high']:z.2f}; the distance is "
+        "the least that they allow)"
     )
 
 

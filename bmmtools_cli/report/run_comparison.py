@@ -116,6 +116,8 @@ def _notes(frame: pl.DataFrame, rate: float, n_unmatched: int) -> list[str]:
             f"{n_paired:,} were paired over the replications that share their seed and truth. That "
             "shows even tiny changes: judge each by its size."
         )
+    else:
+        notes.append("The runs have different data. Sharing seed and truth shows smaller changes.")
     if n_untested := frame.height - n_tested:
         notes.append(f"Not tested, for want of two replications in each run: {n_untested:,}.")
     if n_unmatched:

@@ -109,6 +109,7 @@ def _validation(model: Model) -> list[str]:
         "alpha": "false alarms of the coverage test, and of the bias test",
         "min_converged": "share of the grid's fits",
         "min_coverage": "of 95% intervals, beyond chance",
+        "min_subject_coverage": "the same for subjects' values",
         "max_bias": "in posterior SDs, beyond chance",
         "min_contraction": "share of the prior variance that the data remove",
         "min_narrowing": "of intervals with subjects; 1 is as 1/sqrt(n)",

@@ -132,8 +132,8 @@ def _calibration(results: Results, settings: Validation) -> Iterator[Finding]:
 
 
 def _cross_check(results: Results, settings: Validation) -> Iterator[Finding]:
-    for verdict in cross_check.verdicts(results).values():
-        yield Finding(CORRECT, "cross_check", verdict)
+    for name, verdict in cross_check.verdicts(results).items():
+        yield Finding(CORRECT, "cross_check", _about(verdict, name))
 
 
 def _predictions(results: Results, settings: Validation) -> Iterator[Finding]:
@@ -188,12 +188,15 @@ def _targets(results: Results) -> Iterator[Verdict]:
     """Each target at the sizes that serve it best, under the truth that serves it worst."""
     stated = [target for target in results.plan.get("targets") or () if not target.get("recovered")]
     if not stated:
-        yield _undecided("targets", "The plan states none. Add one, as in targets: [{r_low: 0.8}].")
+        yield _undecided(
+            "a design that meets them",
+            "The plan states none. Add one, as in targets: [{r_low: 0.8}].",
+        )
         return
     try:
         answers = smallest_design(results.folder, Request()).frame
     except InputError as error:
-        yield _undecided("targets", str(error))
+        yield _undecided("a design that meets them", str(error))
         return
     by = answers.columns[: answers.columns.index("term")]
     truths = [axis for axis in by if not is_size(axis)]
@@ -242,10 +245,15 @@ def table(results: Results, options: Options) -> pl.DataFrame:
 
 
 def view(frame: pl.DataFrame, axes: list[str]) -> list[Block]:
-    values = ["value", "threshold", "status", "required"]
+    marked = pl.when("required").then("status").otherwise(col("status") + "*")
     return [
-        make_block(rows["question"][0], rows, ["stage", "criterion"], values)
-        for rows in frame.partition_by("question")
+        make_block(
+            rows["question"][0] + " (* not required)" * (not rows["required"].all()),
+            rows,
+            ["stage", "criterion"],
+            ["value", "threshold", "status"],
+        )
+        for rows in frame.with_columns(status=marked).partition_by("question")
     ]
 
 

@@ -62,28 +62,31 @@ def judge_convergence(fits: pl.DataFrame, settings: Validation) -> Verdict:
 
 
 def judge_coverage(summary: pl.DataFrame, settings: Validation) -> Verdict:
-    """Per term, pooled over designs, a one-sided test against `min_coverage`."""
+    """Per term, pooled over designs, a one-sided test against the least that the plan accepts."""
     least, criterion = settings.min_coverage, "coverage of 95% intervals, adjusted p"
     # No interval of an SD holds 0.
     held = ~((col("level") == "sd") & col("true_value").eq_missing(0))
     rows = summary.filter(_OURS, held).drop_nulls("coverage").with_columns(ci_level=least)
     means = check_coverage(rows.filter(col("level") != "subject"))
-    means = means.select(*_TERM, "p_value", k="n", coverage=col("n_covered") / col("n"))
-    tests = pl.concat([means, _subject_coverage(rows, least)], how="diagonal_relaxed")
+    means = means.select(
+        *_TERM, "p_value", k="n", least="ci_level", coverage=col("n_covered") / col("n")
+    )
+    people = _subject_coverage(rows, settings.min_subject_coverage)
+    tests = pl.concat([means, people], how="diagonal_relaxed")
     if tests.is_empty():
         return Verdict("inconclusive", criterion, math.nan, settings.alpha, "No fit has intervals.")
     worst = tests.sort("p_value", "coverage", nulls_last=True).row(0, named=True)
     p = min(1.0, (1 if worst["p_value"] is None else worst["p_value"]) * tests.height)
     detail = f"{_name(worst)} in {worst['coverage']:.1%} of cases, over {worst['k']:,} fits"
     if p < settings.alpha:
-        reason = f"Intervals held the truth of {detail}: below {least:.0%} beyond chance."
+        reason = f"Intervals held the truth of {detail}: below {worst['least']:.0%} beyond chance."
         return Verdict("failed", criterion, p, settings.alpha, reason)
     if (fewest := min(tests["k"])) < FEWEST_FITS:
         reason = f"{fewest} fits say little about coverage. Run {FEWEST_FITS} or more."
         return Verdict("inconclusive", "number of fits", fewest, FEWEST_FITS, reason)
     reason = (
-        f"None of {tests.height} terms is below {least:.0%} beyond chance. At worst, intervals "
-        f"held the truth of {detail}."
+        f"None of {tests.height} terms is too low beyond chance. At worst, intervals held the "
+        f"truth of {detail}, where {worst['least']:.0%} is asked for."
     )
     return Verdict("passed", criterion, p, settings.alpha, reason)
 
@@ -103,7 +106,7 @@ def _subject_coverage(rows: pl.DataFrame, least: float) -> pl.DataFrame:
     )
     t = pooled.select((col("coverage") - least) / col("error")).to_series().to_numpy()
     p_value = pl.Series(special.stdtr(pooled["degrees"].to_numpy(), t), nan_to_null=True)
-    return pooled.select(*_TERM, "k", "coverage", p_value=p_value)
+    return pooled.select(*_TERM, "k", "coverage", least=least, p_value=p_value)
 
 
 def judge_bias(largest: pl.DataFrame, settings: Validation, name_design: Namer) -> Verdict:
@@ -140,7 +143,7 @@ def judge_contraction(largest: pl.DataFrame, least: float, name_design: Namer) -
             return lacking
         assert worst
     reason = (
-        f"The data remove {worst['contraction']:z.0%} of the prior variance of {_name(worst)}"
+        f"The data remove {worst['contraction']:z.1%} of the prior variance of {_name(worst)}"
         f"{name_design(worst['condition'])}"
     )
     return _at_least(worst, "contraction", least, criterion, reason)

@@ -55,7 +55,7 @@ def test_pairing_finds_a_shift_that_two_seeds_would_hide(old, tmp_path, as_frame
 
 
 def test_designs_are_matched_by_their_values(old, tmp_path, bmmtools):
-    make_run(tmp_path, {"n_subjects": [20.0], "n_trials": [200, 400]}, 12, with_seed(1), seed=1)
+    make_run(tmp_path, {"n_subjects": [20], "n_trials": [200.0, 400.0]}, 12, with_seed(1), seed=1)
     table = pl.DataFrame(json.loads(bmmtools("compare", old, tmp_path, "--format", "json").stdout))
     assert set(table["n_trials"]) == {200} and not table["difference"].abs().sum()
     assert "only one run has their design or term: 52" in bmmtools("compare", old, tmp_path).stdout

@@ -4,6 +4,7 @@ import numpy as np
 import polars as pl
 import pytest
 from polars import col
+from scipy.special import ndtr, softmax
 
 from bmmtools_cli.plan.validation import Validation
 from bmmtools_cli.report.verdicts import judge_run
@@ -120,3 +121,16 @@ def test_false_alarms_of_coverage_and_bias_stay_within_alpha():
         statuses = [judge(part, settings).status for part in summary.partition_by("condition")]
         assert 0 < statuses.count("failed") <= 0.05 * n_runs
         assert judge(summary.filter(col("condition") == "none"), settings).status == "inconclusive"
+
+
+def test_an_exact_posterior_needs_the_lower_floor_for_subjects():
+    """Normal subjects with a known error and mean 0; the SD has an exponential(1) prior."""
+    rng, sd, noise, n_subjects = np.random.default_rng(1), 0.3, 0.21, 50
+    truth = rng.normal(0, sd, (2000, n_subjects))
+    seen, grid = rng.normal(truth, noise**0.5), np.linspace(0.002, 1, 100)
+    total, squares = grid**2 + noise, (seen**2).sum(axis=1, keepdims=True)
+    weight = softmax(-grid - n_subjects / 2 * np.log(total) - squares / (2 * total), axis=1)
+    share = grid**2 / total
+    below = ndtr((truth[:, :10, None] - share * seen[:, :10, None]) / np.sqrt(share * noise))
+    coverage = (abs((weight[:, None] * below).sum(axis=2) - 0.5) < 0.475).mean()
+    assert Validation().min_subject_coverage < coverage < Validation().min_coverage

@@ -85,6 +85,12 @@ class _Curves:
         ]
         schema = {**dict.fromkeys(["x", "y", "low", "high"], pl.Float64), "line": pl.String}
         title = rows["term"][0] if rows["level"][0] != "sd" else f"SD of {rows['term'][0]}"
+        if (
+            column == "detected"
+            and rows["false_positive_rate"].count()
+            and not rows["power"].count()
+        ):
+            title += ", false positives"
         return _Panel(title, pl.DataFrame(points, schema, orient="row").drop_nulls("y"), level)
 
     def _bounds(self, row: Row, metric: Question | str) -> tuple[float | None, ...]:
@@ -157,8 +163,8 @@ def accuracy(results: Results) -> Iterator[Plot]:
     people = rows.filter(level="subject").partition_by("term")
     yield from curves.plot(
         "design-coverage",
-        "How often subjects' 95% intervals hold their true values. More data should not change "
-        f"it, and most bands should touch the dashed line. {_BANDS}.",
+        "How often subjects' 95% intervals hold their true values. It should be near the dashed "
+        f"line, though small designs can fall a little short. {_BANDS}.",
         "coverage",
         [curves.panel(part, "coverage", 0.95) for part in people],
     )
@@ -192,7 +198,7 @@ def correlations(results: Results) -> Iterator[Plot]:
         "correlations",
         f"The mean estimate of each correlation{held}; a truth that all designs share is dashed. "
         "model is fitted within the model, while point and draws correlate subjects' estimates "
-        f"afterwards, which noise attenuates. {_BANDS}.",
+        f"afterwards, which noise and trade-offs distort. {_BANDS}.",
         "mean estimate",
         every,
     )
