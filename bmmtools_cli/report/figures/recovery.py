@@ -5,7 +5,6 @@ from functools import partial
 
 import numpy as np
 import polars as pl
-from matplotlib.artist import setp
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from polars import col
@@ -170,9 +169,8 @@ def _draw_tradeoffs(figure: Figure, levels: list[pl.DataFrame]) -> None:
         edges = np.arange(len(terms)) - 0.5
         axes.pcolormesh(edges, edges, matrix, cmap="RdBu_r", vmin=-1, vmax=1, edgecolors="white")
         ticks, shown = range(len(terms) - 1), [label(term, 18) for term in terms]
-        axes.set_xticks(ticks, shown[:-1])
-        if len(terms) > 2 and max(map(len, shown)) > 6:
-            setp(axes.get_xticklabels(), rotation=30, ha="right", rotation_mode="anchor")
+        angle, side_of_tick = (30, "right") if max(map(len, shown)) > 6 else (0, "center")
+        axes.set_xticks(ticks, shown[:-1], rotation=angle, ha=side_of_tick, rotation_mode="anchor")
         axes.set_yticks(ticks, shown[1:])
         axes.set(title=rows["level"][0], ylim=(edges[-1], edges[0]), aspect="equal")
         axes.spines[:].set_visible(False)
