@@ -90,7 +90,7 @@ def starter_plan(model: Model, options: Mapping[str, Any], name: str = "") -> st
 
 
 def full_plan(model: Model, options: Mapping[str, Any], name: str = "") -> str:
-    """A validation. Its tests together fail a sound model at most 3 times in 100."""
+    """A validation. The false-alarm rates of its tests add up to 3.5%."""
     usage = "full.yaml, then: bmmtools run full.yaml && bmmtools report runs/full --check"
     lines = [
         *_opening(model, options, name, usage),
