@@ -32,7 +32,7 @@ CHAINS, WARMUP, DRAWS = 2, 300, 1000
 
 
 def numpyro_rate(name, fitted):
-    """The better parameterisation's rate, its name, and how far its posterior is from ours."""
+    """The better parameterisation's rate, its name, and the closer one's distance from us."""
     from benchmarks.baselines.sampler import run_numpyro
 
     layout = fitted.terms.layout
@@ -46,9 +46,11 @@ def numpyro_rate(name, fitted):
         )
         begun = time.process_time()
         ess = smallest_ess(draws)
-        results.append((ess / (seconds + time.process_time() - begun), form, draws))
-    rate, form, draws = max(results, key=lambda result: result[0])
-    return rate, form, disagreement(fitted.posterior.sample.terms, draws.reshape(len(draws), -1))
+        rate = ess / (seconds + time.process_time() - begun)
+        z = disagreement(fitted.posterior.sample.terms, draws.reshape(len(draws), -1))
+        results.append((rate, form, z))
+    # The faster form can be the centred one even where it misses the small SDs.
+    return *max(results)[:2], min(z for _, _, z in results)
 
 
 def our_rate(model, design, **sampler):
