@@ -14,6 +14,7 @@ os.environ["XLA_FLAGS"] = "--xla_cpu_multi_thread_eigen=false intra_op_paralleli
 
 import argparse
 import time
+from dataclasses import replace
 from importlib import import_module
 
 import numpy as np
@@ -29,6 +30,8 @@ FAMILIES = {
 }
 MODULES = {model: module for module, models in FAMILIES.items() for model in models}
 CHAINS, WARMUP, DRAWS = 2, 300, 1000
+# One short chain that is never extended, since a full plain fit can take an hour.
+PLAIN = {"method": "plain", "chains": 1, "warmup": 150, "draws": 300, "min_ess": 1, "max_rhat": 99}
 
 
 def numpyro_rate(name, fitted):
@@ -54,8 +57,8 @@ def numpyro_rate(name, fitted):
 
 
 def our_rate(model, design, **sampler):
-    work = recovery_work({"model": model, "grid": design, "sampler": sampler})
-    fitted, seconds = fit_timed(work)
+    work = recovery_work({"model": model, "grid": design})
+    fitted, seconds = fit_timed(replace(work, sampler=work.sampler.model_copy(update=sampler)))
     return fitted, seconds, fitted.posterior.sample.diagnostics.ess_bulk[:-1].min() / seconds
 
 
@@ -78,14 +81,7 @@ def main():
             fitted, seconds, rate = our_rate(model, design, min_ess=1500)
             cells = [model, text.replace("x", " × "), f"{seconds:.1f}", f"{rate:,.0f}", *[""] * 6]
             if options.plain:
-                settings = {
-                    "chains": 1,
-                    "warmup": 150,
-                    "draws": 300,
-                    "min_ess": 1,
-                    "max_rhat": 1.05,
-                }
-                _, _, plain = our_rate(model, design, method="plain", **settings)
+                _, _, plain = our_rate(model, design, **PLAIN)
                 cells[4:6] = f"{plain:.3g}", f"{rate / plain:,.0f}"
             if model in MODULES and not options.no_numpyro:
                 theirs, form, z = numpyro_rate(model, fitted)
