@@ -1,10 +1,10 @@
 # Two short, noisy tasks correlate 0.5. Does a joint fit undo the attenuation?
 seed: 2026
 components:
-  yes_no: {model: sdt_yn, n_trials: 15}
-  forced: {model: sdt_mafc, n_trials: 25}
+  words: {model: {name: sdt_mafc, dist: gumbel_max}, n_trials: 20}
+  faces: {model: {name: sdt_mafc, dist: gumbel_max}, n_trials: 20}
 correlations:
-  yes_no/d ~ forced/d: 0.5
+  words/d ~ faces/d: 0.5
 fit: {joint: true}
 grid: {n_subjects: 80}
 replications: 100
