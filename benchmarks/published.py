@@ -36,7 +36,12 @@ def sizes(subjects, trials):
 GRID, TASKS, ML = sizes([20, 50], [30, 100]), sizes([40, 100], [100]), sizes([40], [25, 50, 100])
 EFFECTS = [f"{name}[2-1]" for name in BOTH]
 EZ, EZ_TERMS = sizes([20, 50], [30, 100, 300]), ("drift", "bound", "ndt")
-PAIRS = ["kappa[1] ~ kappa[2]", "kappa[1] ~ thetat[1]", "G ~ kappa[1]"]
+# Each published correlation is the mean over all pairs of its kind.
+PAIRS = [
+    [f"{name}[1] ~ {name}[2]" for name in BOTH],
+    [f"kappa[{first}] ~ thetat[{second}]" for first, second in product("12", "12")],
+    [f"G ~ {name}[{task}]" for name, task in product(BOTH, "12")],
+]
 
 
 def correlations(fitted, estimator, values):
@@ -93,8 +98,13 @@ def compare(name, folder):
     summary, fits = api.summarize(run, "recovery", scale=scale), api.summarize(run, "fits")
     gaps = []
     for place, metric, theirs in published:
-        ours = summary.filter(pl.col(key) == x for key, x in place.items()).row(0, named=True)
-        error = ours[f"{metric}_mcse"] * np.sqrt(1 + ours["n_replications"] / replications)
+        rows = summary.filter(
+            pl.col(key).is_in(x) if isinstance(x, list) else pl.col(key) == x
+            for key, x in place.items()
+        )
+        ours = rows.select(metric, f"{metric}_mcse", "n_replications").mean().row(0, named=True)
+        scaling = (1 + ours["n_replications"] / replications) / rows.height
+        error = ours[f"{metric}_mcse"] * np.sqrt(scaling)
         # The published figure is rounded to its last digit.
         rounding = 10.0 ** -len(str(theirs).partition(".")[2]) / np.sqrt(12)
         z = (ours[metric] - theirs) / np.hypot(error, rounding)
