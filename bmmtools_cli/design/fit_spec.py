@@ -8,7 +8,7 @@ import numpy as np
 
 from bmmtools_cli.design.effects import Effect, resolve_effects
 from bmmtools_cli.design.factors import Factors, between_factors
-from bmmtools_cli.design.tasks import Task, find_stem
+from bmmtools_cli.design.tasks import Task, find_stem, stem_of
 from bmmtools_cli.design.truth import Truth, Variable
 from bmmtools_cli.errors import InputError, PlanError, at_place, suggest
 from bmmtools_cli.models.base import Model, Parameter
@@ -91,8 +91,9 @@ def resolve_fit(
 
 
 def free_parameters(task: str, model: Model, roles: Mapping[str, Role]) -> set[str]:
-    prefix = f"{task}/" if task else ""
-    return {each.name for each in model.parameters() if roles[prefix + each.name].kind != "fixed"}
+    return {
+        each.name for each in model.parameters() if roles[stem_of(task, each.name)].kind != "fixed"
+    }
 
 
 def _check_names(fit: Fit, stems: list[str]) -> None:

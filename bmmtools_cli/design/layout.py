@@ -13,6 +13,7 @@ from bmmtools_cli.design.factors import level_value
 from bmmtools_cli.design.fit_spec import FitSpec, Role
 from bmmtools_cli.design.hierarchy import Hierarchy
 from bmmtools_cli.design.priors import PriorChoice
+from bmmtools_cli.design.tasks import stem_of
 from bmmtools_cli.errors import PlanError
 from bmmtools_cli.models.base import Model
 from bmmtools_cli.models.covariate import MeasuredCovariate
@@ -41,7 +42,7 @@ class FittedTask:
         }
 
     def stem(self, parameter: str) -> str:
-        return self.name if self.is_covariate else f"{self.name}/{parameter}".removeprefix("/")
+        return self.name if self.is_covariate else stem_of(self.name, parameter)
 
 
 @dataclass(frozen=True)

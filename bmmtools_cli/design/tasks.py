@@ -16,6 +16,10 @@ from bmmtools_cli.plan.models import build_model
 from bmmtools_cli.tables import Table, read_table
 
 
+def stem_of(task: str, parameter: str) -> str:
+    return f"{task}/{parameter}" if task else parameter
+
+
 @dataclass(frozen=True)
 class Task:
     name: str  # empty for a plain `model`
@@ -26,7 +30,7 @@ class Task:
     n_trials: int | None
 
     def stem(self, parameter: str) -> str:
-        return f"{self.name}/{parameter}" if self.name else parameter
+        return stem_of(self.name, parameter)
 
     def parameters(self, fitted: bool = False) -> dict[str, Parameter]:
         """By stem."""

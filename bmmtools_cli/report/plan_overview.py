@@ -12,6 +12,7 @@ from bmmtools_cli.design.truth import Population
 from bmmtools_cli.models.links import LINKS
 from bmmtools_cli.report.blocks import Block, exact, make_block
 from bmmtools_cli.report.text_tables import as_terminal, paragraph
+from bmmtools_cli.score.smallest import is_size
 from bmmtools_cli.simulate.study import people_moments
 from bmmtools_cli.stages.cell import Cell, Schedule
 from bmmtools_cli.stages.recovery import Recovery
@@ -30,7 +31,7 @@ def overview(plan: Path, schedule: Schedule) -> str:
     ]
     by_truth: dict[str, tuple[Cell, Experiment]] = {}
     for cell, experiment in designs:
-        axes = [f"{k} = {exact(v)}" for k, v in cell.design.items() if not _is_size(k)]
+        axes = [f"{k} = {exact(v)}" for k, v in cell.design.items() if not is_size(k)]
         by_truth.setdefault(f" at {', '.join(axes)}" if axes else "", (cell, experiment))
     blocks = [_groups([experiment for _, experiment in designs])]
     for where, (_, experiment) in list(by_truth.items())[:_TRUTHS_SHOWN]:
@@ -40,10 +41,6 @@ def overview(plan: Path, schedule: Schedule) -> str:
         blocks += [show(experiment, population, where) for show in (_truths, _effects, _pairs)]
     tables = [as_terminal(block) for block in blocks if block]
     return "\n\n".join(["\n".join(map(paragraph, heading)), *tables])
-
-
-def _is_size(axis: str) -> bool:
-    return axis == "n_subjects" or "n_trials" in axis
 
 
 def _block(title: str, rows: list[dict[str, object]], n_keys: int) -> Block | None:

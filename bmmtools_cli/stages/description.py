@@ -6,6 +6,7 @@ import numpy as np
 
 from bmmtools_cli.design.experiment import Experiment
 from bmmtools_cli.design.fit_spec import FitSpec
+from bmmtools_cli.design.tasks import stem_of
 from bmmtools_cli.design.truth import Source, Variable
 from bmmtools_cli.models.base import Model
 from bmmtools_cli.models.links import LINKS
@@ -87,7 +88,7 @@ def describe_fit(spec: FitSpec) -> list[str]:
     for task, model in spec.models.items():
         by = {}
         for parameter in model.parameters():
-            stem = f"{task}/{parameter.name}".removeprefix("/")
+            stem = stem_of(task, parameter.name)
             role = spec.roles[stem]
             if role.kind != "fixed":
                 by[parameter.name] = role.by

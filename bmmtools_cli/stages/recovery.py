@@ -128,7 +128,6 @@ def schedule(setup: Setup) -> Stage:
         layouts = [fitted.terms.layout for fitted in fits.main.values()]
         for layout in layouts:
             check_anchors(simulation, layout)
-        for layout in layouts:
             check_own_likelihoods(layout, work.sampler)
             for name, prior in priors_in_force(layout).items():
                 priors.setdefault(name, {})[prior] = None
