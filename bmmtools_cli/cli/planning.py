@@ -16,10 +16,11 @@ def check(
 ) -> None:
     """Find a plan's mistakes, and show its truths, effects, group sizes and cost."""
     from bmmtools_cli.plan.document import read_document
+
+    document = read_document(plan)  # before the slow imports, so that bad YAML is refused at once
     from bmmtools_cli.report.plan_overview import overview
     from bmmtools_cli.stages.schedule import schedule_plan
 
-    document = read_document(plan)
     with document.locating():
         schedule = schedule_plan(document, plan.absolute().parent)
         print(overview(plan, schedule), flush=True)
@@ -37,10 +38,11 @@ def simulate(
 ) -> None:
     """Write a grid's data sets and truths, for another program to fit."""
     from bmmtools_cli.plan.document import read_document
+
+    document = read_document(plan)  # before the slow imports, so that bad YAML is refused at once
     from bmmtools_cli.report.data_export import export_studies
     from bmmtools_cli.stages.schedule import schedule_plan
 
-    document = read_document(plan)
     with document.locating():
         n_files = export_studies(schedule_plan(document, plan.absolute().parent), out)
     print(f"Wrote {n_files} data sets to {out / 'data'} and their truths to {out / 'truth.csv'}.")

@@ -1,6 +1,6 @@
 """The plan's `sampler` section."""
 
-from typing import Literal
+from typing import Any, Literal
 
 from pydantic import Field
 
@@ -26,3 +26,7 @@ class Sampler(Section):
     """The acceptance target. Default: 0.7 on the fast path, else 0.8."""
     strict: bool = False
     """Count a fit as converged only with R-hat ≤ 1.01, tail ESS ≥ 400 and no divergence."""
+
+    def fingerprint(self) -> dict[str, Any]:
+        """For a cell's key. Without defaults, so that a new setting outdates no stored cell."""
+        return self.model_dump(exclude_defaults=True)

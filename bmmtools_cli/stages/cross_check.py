@@ -119,7 +119,7 @@ def schedule(setup: Setup) -> Stage:
         with at_place((STAGE, "against")):
             reference = _reference(setup, name, layouts, real)
         values = reference.rows() if isinstance(reference, pl.DataFrame) else None
-        key = digest(inputs, base.sampler.model_dump(exclude_defaults=True), name, values)
+        key = digest(inputs, base.sampler.fingerprint(), name, values)
         cells.append(Cell(STAGE, key, {"against": name}, 1, replace(base, reference=reference)))
     keys = {key for x in layouts for each in x.parameters for key in prior_keys(each.coded)}
     text = f"Cross-check on {source}, against {', '.join(section.against)}."

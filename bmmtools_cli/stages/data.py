@@ -86,7 +86,7 @@ def schedule(setup: Setup) -> Stage:
     if "strict" not in sampler.model_fields_set:
         sampler = sampler.model_copy(update={"strict": True})
     seed = digest(plan.seed, STAGE, data.dataset)
-    inputs = seed, data.fit.fingerprint(), sampler.model_dump(exclude_defaults=True), REVISION
+    inputs = seed, data.fit.fingerprint(), sampler.fingerprint(), REVISION
     work = DataFit(data, sampler, seed, plan.data.loo)
     cells = [Cell(STAGE, digest(*inputs, _REVISION, work.loo, data.lines), {}, 1, work)]
     if factor := plan.data.sensitivity:

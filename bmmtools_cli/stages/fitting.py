@@ -46,11 +46,13 @@ def likelihoods_of(layout: Layout) -> list[Likelihood]:
     return [Likelihood.of(x.model, x.data.rows, x.data.unit, x.free) for x in layout.tasks]
 
 
-def check_own_likelihoods(layout: Layout, sampler: Sampler) -> None:
-    for x in layout.tasks:
-        if isinstance(x.model, OwnModel):
-            likelihood = Likelihood.of(x.model, x.data.rows, x.data.unit, x.free)
-            check_own_likelihood(x.model, likelihood, sampler.engine)
+def checked_likelihoods(layout: Layout, sampler: Sampler) -> list[Likelihood]:
+    """Raises InputError for a mistake in a user's Stan function."""
+    likelihoods = likelihoods_of(layout)
+    for each in likelihoods:
+        if isinstance(each.model, OwnModel):
+            check_own_likelihood(each.model, each, sampler.engine)
+    return likelihoods
 
 
 def fit_layout(layout: Layout, sampler: Sampler, rng: np.random.Generator) -> Fitted:
@@ -59,11 +61,11 @@ def fit_layout(layout: Layout, sampler: Sampler, rng: np.random.Generator) -> Fi
 
 def _fit(layout: Layout, sampler: Sampler, rng: np.random.Generator) -> Fitted:
     start, terms = cpu_seconds(), Terms(layout)
-    check_own_likelihoods(layout, sampler)
+    likelihoods = checked_likelihoods(layout, sampler)
     own_data = all(x.is_covariate or x.name in layout.spec.well_specified for x in layout.tasks)
     try:
         posterior = fit_hierarchy(
-            likelihoods_of(layout),
+            likelihoods,
             layout.hierarchy,
             lambda state: terms.values(terms.reported(state)),
             sampler,

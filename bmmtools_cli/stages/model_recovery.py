@@ -28,7 +28,7 @@ from bmmtools_cli.stages.cell import Cell
 from bmmtools_cli.stages.description import describe_experiments
 from bmmtools_cli.stages.fitting import (
     Fitted,
-    check_own_likelihoods,
+    checked_likelihoods,
     failure_facts,
     fit_layout,
     frame,
@@ -203,7 +203,7 @@ def _settings(contest: Contest) -> str:
         [contest.seed, contest.generated, _REVISION, REVISION],
         contest.candidates[contest.generated].generating_values(with_covariates=True),
         [[name, each.fit.fingerprint()] for name, each in contest.candidates.items()],
-        contest.sampler.model_dump(exclude_defaults=True),
+        contest.sampler.fingerprint(),
     )
 
 
@@ -219,7 +219,7 @@ def _check_candidates(setup: Setup, contests: list[Contest]) -> set[str]:
             layout = contest.layout(name)
             keys = {"cor", *(key for x in layout.parameters for key in prior_keys(x.coded))}
             check_prior_keys(candidate.priors or {}, sorted(keys))
-        check_own_likelihoods(layout, contest.sampler)
+        checked_likelihoods(layout, contest.sampler)
         inherited |= keys if layout.spec.priors == setup.plan.priors else set()
         fit = replace(layout.spec, well_specified=frozenset(), effects={}).fingerprint()
         if (twin := seen.setdefault(digest(fit), name)) != name:

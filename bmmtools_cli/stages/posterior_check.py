@@ -165,7 +165,7 @@ def schedule(setup: Setup) -> Stage:
         layouts[0].dataset,
         [] if isinstance(work.data, Dataset) else [x.model.revision for x in work.data.tasks],
         [fingerprints(sources) for sources in work.sources.values()],
-        plan.sampler.model_dump(exclude_defaults=True),
+        plan.sampler.fingerprint(),
     )
     count = min(section.replications, _SMOKE) if setup.smoke else section.replications
     cells = [

@@ -145,7 +145,7 @@ def _schedule_recovery(setup: Setup) -> Stage:
     designs, numbers = recovery.planned_designs(setup)
     sampler = setup.plan.sampler
     trials = _trials(setup, designs, recovery.STAGE, sampler)
-    settings = [sampler.model_dump(exclude_defaults=True), REVISION]
+    settings = [sampler.fingerprint(), REVISION]
     return _stage(recovery.STAGE, trials, numbers, settings, lambda x: ProgramRecovery(x, sampler))
 
 

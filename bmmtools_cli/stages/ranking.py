@@ -48,7 +48,7 @@ class Ranking:
     def fingerprint(self) -> str:
         """Settings that only judge stored ranks are left out."""
         kept = {"levels", "ranked_subjects", "log_lik", "rank_draws"}
-        sampler = self.sampler.model_dump(exclude_defaults=True)
+        sampler = self.sampler.fingerprint()
         return digest(self.settings.model_dump(include=kept), sampler, REVISION)
 
     def facts(self, sample: Sample) -> Facts:

@@ -17,7 +17,7 @@ from bmmtools_cli.simulate.true_values import check_anchors
 from bmmtools_cli.stages.cell import Cell
 from bmmtools_cli.stages.description import describe_experiments
 from bmmtools_cli.stages.estimates import Fits, estimate_rows, fit_all, unfitted
-from bmmtools_cli.stages.fitting import check_own_likelihoods, fit_layout
+from bmmtools_cli.stages.fitting import checked_likelihoods, fit_layout
 from bmmtools_cli.stages.setup import Setup, Stage
 
 STAGE = "recovery"
@@ -77,7 +77,7 @@ def _cells(design: Design, works: list[Recovery]) -> list[Cell]:
         experiment.generating_values(with_covariates=True),
         [task.model.revision for task in experiment.tasks],
         experiment.fit.fingerprint(),
-        works[0].sampler.model_dump(exclude_defaults=True),
+        works[0].sampler.fingerprint(),
         REVISION,
     )
     return [Cell(STAGE, digest(settings, x.replication), design, x.replication, x) for x in works]
@@ -128,7 +128,7 @@ def schedule(setup: Setup) -> Stage:
         layouts = [fitted.terms.layout for fitted in fits.main.values()]
         for layout in layouts:
             check_anchors(simulation, layout)
-            check_own_likelihoods(layout, work.sampler)
+            checked_likelihoods(layout, work.sampler)
             for name, prior in priors_in_force(layout).items():
                 priors.setdefault(name, {})[prior] = None
         keys |= {key for x in layouts for each in x.parameters for key in prior_keys(each.coded)}

@@ -24,7 +24,7 @@ from bmmtools_cli.stages.cell import Cell
 from bmmtools_cli.stages.description import describe_fit, model_label
 from bmmtools_cli.stages.fitting import (
     Facts,
-    check_own_likelihoods,
+    checked_likelihoods,
     cpu_seconds,
     failure_facts,
     fit_layout,
@@ -250,7 +250,7 @@ def _check(work: Calibration) -> None:
             raise PlanError((STAGE, "levels"), "The fit has no term at any of these levels.")
         if not settings.posterior:
             layout = simulate_from(terms, draw_prior(layout.hierarchy, rng), rng)
-        check_own_likelihoods(layout, work.ranking.sampler)
+        checked_likelihoods(layout, work.ranking.sampler)
         if settings.reject:
             known += _statistics(layout)
     for name in settings.reject.keys() - set(known):
