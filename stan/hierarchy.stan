@@ -37,47 +37,40 @@ functions {
            .* exp(0.5 * log1m(square(lower_part)) * earlier_columns);
   }
 
-  // For each subject's C C' = I + P: u = C'^-1 (C^-1 pull + z), and log det C in a last column.
-  // P holds lower triangles, column by column. Every step serves all subjects at once.
-  matrix solve_each(matrix P, matrix pull, matrix z) {
+  // For each subject's precision U U', with U upper triangular: U'^-1 (U^-1 pull + signs .* z),
+  // and then det(U)^2. Gaussian elimination from the last term, for all J subjects at once. The
+  // vectors hold one J-vector after another; `precision` has the lower triangle, row by row.
+  vector solve_each(vector precision, vector pull, matrix z, vector signs, array[] int entry_row,
+                    array[] int entry_column) {
     int J = rows(z);
     int K = cols(z);
-    array[K, K] vector[J] C;
-    array[K] vector[J] inverse_pivot;
-    array[K] vector[J] half;
-    array[K] vector[J] u;
-    matrix[J, K + 1] result;
-    vector[J] inverse_determinant = rep_vector(1, J);
-    for (k in 1 : K) {
-      vector[J] rest = pull[ : , k];
-      for (i in k : K) {
-        vector[J] entry = P[ : , (k - 1) * K - ((k - 1) * k) %/% 2 + i];
-        for (m in 1 : (k - 1)) {
-          entry -= C[i, m] .* C[k, m];
-        }
-        if (i == k) {
-          inverse_pivot[k] = inv_sqrt(1 + entry);
-        } else {
-          C[i, k] = entry .* inverse_pivot[k];
-        }
-      }
-      for (m in 1 : (k - 1)) {
-        rest -= C[k, m] .* half[m];
-      }
-      half[k] = rest .* inverse_pivot[k];
-      inverse_determinant .*= inverse_pivot[k];
-    }
+    vector[rows(precision)] left = precision;
+    vector[J * K] solved = pull;
+    vector[J] determinant;
     for (back in 1 : K) {
       int k = K + 1 - back;
-      vector[J] rest = half[k] + z[ : , k];
-      for (i in (k + 1) : K) {
-        rest -= C[i, k] .* u[i];
+      int earlier = (k - 1) * J;
+      int entries = (k * (k - 1)) %/% 2;
+      vector[J] pivot = segment(left, entries * J + earlier + 1, J);
+      vector[J] own = segment(solved, earlier + 1, J);
+      solved[(earlier + 1) : (earlier + J)] = (own + signs[k] * z[ : , k] .* sqrt(pivot)) ./ pivot;
+      determinant = back == 1 ? pivot : determinant .* pivot;
+      if (k > 1) {
+        matrix[J, k - 1] coupling = to_matrix(segment(left, entries * J + 1, earlier), J, k - 1);
+        matrix[J, k - 1] slope = coupling ./ rep_matrix(pivot, k - 1);
+        left[1 : (entries * J)] -= to_vector(slope[ : , entry_row[1 : entries]]
+                                             .* coupling[ : , entry_column[1 : entries]]);
+        left[(entries * J + 1) : (entries * J + earlier)] = to_vector(slope);
+        solved[1 : earlier] -= to_vector(slope .* rep_matrix(own, k - 1));
       }
-      u[k] = rest .* inverse_pivot[k];
-      result[ : , k] = u[k];
     }
-    result[ : , K + 1] = -log(inverse_determinant);
-    return result;
+    for (k in 2 : K) {
+      int earlier = (k - 1) * J;
+      vector[earlier] slope = segment(left, ((k * (k - 1)) %/% 2) * J + 1, earlier);
+      solved[(earlier + 1) : (earlier + J)] -= to_matrix(slope .* head(solved, earlier), J, k - 1)
+                                               * rep_vector(1, k - 1);
+    }
+    return append_row(solved, determinant);
   }
 }
 data {
@@ -94,9 +87,10 @@ data {
   int K; // terms that vary between subjects; `coding` turns them into values
   int n_coefficients;
   int n_pairs;
-  int n_predictors;
-  matrix[J, n_predictors] predictors;
-  matrix[n_predictors * D, n_coefficients] coefficient_map;
+  int n_means; // subjects of one group share theirs
+  matrix[n_means, n_coefficients] design;
+  array[J * D] int mean_source;
+  int<lower=0, upper=1> coded; // 0 if `coding` is the identity
   matrix[D, K] coding;
   int n_fixed;
   vector[n_fixed] fixed;
@@ -113,18 +107,23 @@ data {
   vector[n_coefficients + K + n_pairs] centre;
   matrix[n_coefficients + K + n_pairs, n_coefficients + K + n_pairs] spread;
 
-  // The likelihood's Gaussian approximation in the K coded terms: 0 none, 1 one information
-  // matrix for all subjects, 2 one each.
-  int<lower=0, upper=2> conditioning;
-  matrix[conditioning ? J : 0, K] score;
-  matrix[conditioning ? J * K : 0, n_coefficients] information_times_design;
+  // How z becomes the subjects' deviations, given the likelihood's Gaussian approximation in the K
+  // coded terms: 0 not at all, 1 by one information matrix for all subjects, 2 by one each, and
+  // 3 by a fixed linear map, the tangent of 2.
+  int<lower=0, upper=3> conditioning;
+  int n_pulls;
+  vector[n_pulls] score;
+  matrix[n_pulls, n_coefficients] information_times_design;
   matrix[conditioning == 1 ? K : 0, K] mean_information;
-  matrix[conditioning == 2 ? J : 0, K * K] information;
-  int n_lower;
-  array[K * K] int cell_row;
-  array[K * K] int cell_column;
-  array[n_lower] int lower_row;
-  array[n_lower] int lower_column;
+  int n_entries;
+  vector[conditioning == 2 ? J * n_entries : 0] information;
+  array[n_entries] int entry_row;
+  array[n_entries] int entry_column;
+  array[n_entries] int entry_cell;
+  array[K] int backwards;
+  vector[conditioning == 3 ? J * K : 0] deviation_at_centre;
+  matrix[conditioning == 3 ? J * K : 0, n_coefficients + K + n_pairs] deviation_per_standard;
+  matrix[conditioning == 3 ? J * K : 0, K] deviation_per_z;
 
   int n_bounded;
   array[n_bounded] int bounded;
@@ -147,41 +146,55 @@ transformed parameters {
   if (!probing) {
     population = centre + spread * standard;
     vector[n_coefficients] coefficients = head(population, n_coefficients);
-    subject = predictors * to_matrix(coefficient_map * coefficients, n_predictors, D);
+    subject = to_matrix((design * coefficients)[mean_source], J, D);
     if (K > 0) {
-      matrix[K, K] root;
-      matrix[J, K] u;
+      vector[K] signed_sd = segment(population, n_coefficients + 1, K);
+      matrix[K, K] root = diag_matrix(signed_sd);
+      matrix[K, K] inverse_root = diag_matrix(inv(signed_sd));
+      matrix[J, K] deviation;
       if (n_pairs > 0) {
-        root = diag_pre_multiply(segment(population, n_coefficients + 1, K),
-                                 correlation_factor(tanh(tail(population, n_pairs)),
-                                                    partial_slot, earlier_columns));
-      } else {
-        root = diag_matrix(segment(population, n_coefficients + 1, K));
+        root = diag_pre_multiply(signed_sd, correlation_factor(tanh(tail(population, n_pairs)),
+                                                               partial_slot, earlier_columns));
+        inverse_root = mdivide_left_tri_low(root, identity_matrix(K));
       }
-      if (conditioning) {
-        matrix[J, K] pull = (score - to_matrix(information_times_design * coefficients, J, K)) * root;
+      if (conditioning == 3) {
+        vector[J * K] linear = deviation_at_centre + deviation_per_standard * standard;
+        for (k in 1 : K) {
+          linear += deviation_per_z[ : , k] .* to_vector(rep_matrix(z[ : , k], K));
+        }
+        deviation = to_matrix(linear, J, K);
+      } else if (conditioning) {
+        vector[K] signs = signed_sd ./ abs(signed_sd);
+        matrix[K, K] precision = crossprod(inverse_root);
+        vector[J * K] pull = score - information_times_design * coefficients;
         if (conditioning == 2) {
-          matrix[J, K + 1] solved = solve_each(information
-                                               * (root[cell_row, lower_row]
-                                                  .* root[cell_column, lower_column]), pull, z);
-          u = solved[ : , 1 : K];
-          subject_log_density -= sum(solved[ : , K + 1]);
+          vector[J * n_entries] each = information
+                                       + to_vector(rep_matrix(to_row_vector(precision)[entry_cell], J));
+          vector[J * K + J] solved = solve_each(each, pull, z, signs, entry_row, entry_column);
+          deviation = to_matrix(head(solved, J * K), J, K);
+          subject_log_density -= 0.5 * sum(log(tail(solved, J)));
         } else {
-          matrix[K, K] P = root' * mean_information * root;
-          matrix[K, K] C = cholesky_decompose(0.5 * (P + P') + identity_matrix(K));
-          matrix[K, K] C_inverse = mdivide_left_tri_low(C, identity_matrix(K));
-          u = (pull * C_inverse' + z) * C_inverse;
+          matrix[K, K] C = cholesky_decompose((mean_information + precision)[backwards, backwards]);
+          matrix[K, K] U_inverse = mdivide_left_tri_low(C, identity_matrix(K))[backwards, backwards];
+          deviation = (to_matrix(pull, J, K) * U_inverse' + z .* rep_matrix(signs', J)) * U_inverse;
           subject_log_density -= J * sum(log(diagonal(C)));
         }
       } else {
-        u = z;
+        deviation = z * root';
       }
-      subject += u * (coding * root)';
+      if (conditioning) {
+        subject_log_density -= J * sum(log(abs(diagonal(root))));
+      }
+      if (coded) {
+        subject += deviation * coding';
+      } else {
+        subject += deviation;
+      }
       if (n_bounded > 0) {
         // A softplus keeps a value below its bound; the density is taken where it lands. The map
         // touches the identity at the subject's mode, and straightens as the population's SD
         // shrinks, where any bend would make a funnel.
-        matrix[K, n_bounded] per_shift = mdivide_left_tri_low(root, bounded_decoding);
+        matrix[K, n_bounded] per_shift = inverse_root * bounded_decoding;
         matrix[J, n_bounded] mode_room = diag_post_multiply(mode_gap, sqrt(columns_dot_self(per_shift)));
         matrix[J, n_bounded] mode_softplus = log1p_exp(mode_room);
         matrix[J, n_bounded] log_stretch = mode_softplus - mode_room;
@@ -191,10 +204,14 @@ transformed parameters {
         matrix[J, n_bounded] softplus = log1p_exp(room);
         matrix[J, n_bounded] landed = bound - scale .* softplus;
         subject[ : , bounded] = landed;
-        u += (landed - raw) * per_shift';
+        deviation += (landed - raw) * bounded_decoding';
         subject_log_density += sum(log_stretch + room - softplus);
       }
-      subject_log_density -= 0.5 * dot_self(to_vector(u));
+      if (n_pairs > 0) {
+        subject_log_density -= 0.5 * dot_self(to_vector(deviation * inverse_root'));
+      } else {
+        subject_log_density -= 0.5 * (columns_dot_self(deviation) * inv_square(signed_sd));
+      }
     }
   }
 }

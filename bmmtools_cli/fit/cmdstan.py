@@ -89,7 +89,7 @@ class CmdStanTarget:
                     iter_sampling=chains.draws,
                     adapt_engaged=chains.warmup > 0,
                     adapt_delta=chains.acceptance if chains.warmup else None,
-                    max_treedepth=MAX_TREE_DEPTH,
+                    max_treedepth=chains.tree_depth,
                     step_size=chains.step_size,
                     inv_metric=chains.inverse_metric,
                     output_dir=folder,

@@ -3,6 +3,7 @@
 ArviZ goes term by term, which would take a third of a fit. The tests compare the two.
 """
 
+import math
 from dataclasses import dataclass
 from functools import lru_cache
 
@@ -33,6 +34,14 @@ class Diagnostics:
             "divergent": n_divergent <= (0 if sampler.strict else 10),
         }
         return [name for name, holds in passed.items() if not holds]
+
+    def shortfall(self, sampler: Sampler) -> float:
+        """By what factor the run must grow; at most 1 if it is long enough."""
+        ess = sampler.min_ess / self.ess_bulk.min()
+        tail = 400 / self.ess_tail.min() if sampler.strict else 0
+        rhat = (self.rhat.max() - 1) / (sampler.max_rhat - 1)
+        worst = np.max([ess, tail, rhat])
+        return float(worst) if np.isfinite(worst) else math.inf
 
 
 def diagnose(*draws: np.ndarray) -> Diagnostics:

@@ -16,7 +16,8 @@ from bmmtools_cli.fit.engine import MAX_TREE_DEPTH, Chains, Draws, FitError
 @lru_cache(maxsize=16)
 def _compile(source: str) -> str:
     try:
-        return stanli.stan_to_mir(source, fast_math=True)
+        # The compiler's own fast mode writes fma calls, which cost twice a product and a sum.
+        return stanli.stan_to_mir(source)
     except RuntimeError as error:
         raise InputError(f"Stan cannot compile the program:\n{error}") from None
 
@@ -53,7 +54,7 @@ class EmbeddedTarget:
                 warmup=chains.warmup,
                 samples=chains.draws,
                 delta=chains.acceptance,
-                max_depth=MAX_TREE_DEPTH,
+                max_depth=chains.tree_depth,
                 inits=starts,
                 step_size=chains.step_size,
                 inv_metric=chains.inverse_metric,
@@ -68,7 +69,7 @@ class EmbeddedTarget:
             fit.draws(),
             fit["lp__"].reshape(chains.count, -1),
             int(fit.divergences.sum()),
-            int(fit.max_treedepth_hits.sum()),
+            int((fit["treedepth__"] >= MAX_TREE_DEPTH).sum()),
             int(fit["n_leapfrog__"].sum()),
             float(np.mean(fit.step_size)),
             np.mean(fit.inv_metric, axis=0),

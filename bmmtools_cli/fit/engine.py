@@ -29,6 +29,7 @@ class Chains:
     starts: list[dict[str, np.ndarray]] | None = None
     step_size: float | None = None
     inverse_metric: np.ndarray | None = None
+    tree_depth: int = MAX_TREE_DEPTH
 
 
 @dataclass(frozen=True)

@@ -7,11 +7,7 @@ import numpy as np
 from bmmtools_cli.design.hierarchy import Hierarchy, State
 from bmmtools_cli.fit.engine import Draws
 from bmmtools_cli.fit.laplace import Approximation
-from bmmtools_cli.fit.subjects import times
 from bmmtools_cli.models.priors import FAMILIES, Prior
-
-# A factorisation per subject costs K^3 each; above this many terms one serves all.
-_MAX_TERMS_EACH = 8
 
 
 def population_size(hierarchy: Hierarchy) -> int:
@@ -20,23 +16,25 @@ def population_size(hierarchy: Hierarchy) -> int:
 
 def hierarchy_data(hierarchy: Hierarchy) -> dict[str, Any]:
     """The plain non-centred form."""
-    n_predictors, n_values, n_coefficients = hierarchy.coefficient_map.shape
+    _, n_values, n_coefficients = hierarchy.coefficient_map.shape
     n_terms, size = len(hierarchy.sd_priors), population_size(hierarchy)
     priors = hierarchy.coefficient_priors + hierarchy.sd_priors
     pair_cell = hierarchy.pairs @ [n_terms, 1]
     slot = np.ones(n_terms**2, int)
     slot[pair_cell] += 1 + np.arange(len(pair_cell))
-    cell_column, cell_row = np.indices((n_terms, n_terms)).reshape(2, -1)
-    lower_column, lower_row = np.triu_indices(n_terms)
+    entry_row, entry_column = np.tril_indices(n_terms)
+    groups, group = np.unique(hierarchy.predictors, axis=0, return_inverse=True)
+    design = np.tensordot(groups, hierarchy.coefficient_map, 1).reshape(-1, n_coefficients)
     return {
         "J": hierarchy.shape[0],
         "D": n_values,
         "K": n_terms,
         "n_coefficients": n_coefficients,
         "n_pairs": len(pair_cell),
-        "n_predictors": n_predictors,
-        "predictors": hierarchy.predictors,
-        "coefficient_map": hierarchy.coefficient_map.swapaxes(0, 1).reshape(-1, n_coefficients),
+        "n_means": len(design),
+        "design": design,
+        "mean_source": np.add.outer(np.arange(n_values), group * n_values).ravel() + 1,
+        "coded": int(not np.array_equal(hierarchy.coding, np.eye(n_values))),
         "coding": hierarchy.coding,
         "n_fixed": len(hierarchy.fixed),
         "fixed": hierarchy.fixed,
@@ -50,35 +48,16 @@ def hierarchy_data(hierarchy: Hierarchy) -> dict[str, Any]:
         "earlier_columns": np.triu(np.ones((n_terms, n_terms)), 1),
         "centre": np.zeros(size),
         "spread": np.eye(size),
-        "n_lower": len(lower_row),
-        "cell_row": cell_row + 1,
-        "cell_column": cell_column + 1,
-        "lower_row": lower_row + 1,
-        "lower_column": lower_column + 1,
+        "n_entries": len(entry_row),
+        "entry_row": entry_row + 1,
+        "entry_column": entry_column + 1,
+        "entry_cell": entry_column * n_terms + entry_row + 1,
+        "backwards": np.arange(n_terms, 0, -1),
     }
 
 
 def _prior_scale(prior: Prior) -> int:
     return {"positive": 1, "unit": 2}[prior.support] if prior.natural else 0
-
-
-def conditioning_data(hierarchy: Hierarchy, approximation: Approximation) -> dict[str, Any]:
-    coding, at = hierarchy.coding, approximation.expansion
-    n_subjects, n_terms = len(at.point), coding.shape[1]
-    if not n_terms:
-        return {}
-    information = at.information
-    if n_terms <= _MAX_TERMS_EACH:
-        coded = (coding.T @ information @ coding).reshape(n_subjects, -1)
-        data = {"conditioning": 2, "information": coded}
-    else:
-        information = information.mean(axis=0)
-        data = {"conditioning": 1, "mean_information": coding.T @ information @ coding}
-    with_design = coding.T @ information @ hierarchy.design
-    return data | {
-        "score": (times(information, at.point) + at.slope) @ coding,
-        "information_times_design": with_design.swapaxes(0, 1).reshape(n_subjects * n_terms, -1),
-    }
 
 
 def bound_data(
@@ -109,6 +88,16 @@ def population_start(hierarchy: Hierarchy, approximation: Approximation) -> np.n
     earlier, later = hierarchy.pairs.T
     start = np.arctanh(np.clip(partial[later, earlier], -0.95, 0.95))
     return np.concatenate([approximation.coefficients, sd, start])
+
+
+def population_covariance(hierarchy: Hierarchy, population: np.ndarray) -> np.ndarray:
+    """The inverse of `population_start`."""
+    sd, free = np.split(population[len(hierarchy.coefficient_priors) :], [len(hierarchy.sd_priors)])
+    partial = np.eye(len(sd))
+    partial[*hierarchy.pairs.T[::-1]] = np.tanh(free)
+    left = np.cumprod(np.c_[np.ones(len(sd)), 1 - partial[:, :-1] ** 2], axis=1)
+    root = sd[:, None] * partial * np.sqrt(left)
+    return root @ root.T
 
 
 def read_state(hierarchy: Hierarchy, draws: Draws) -> State:

@@ -22,6 +22,13 @@ class Approximation:
     subject_mean: np.ndarray
     subject_covariance: np.ndarray
 
+    def shrinkage(self, hierarchy: Hierarchy) -> float:
+        """The share of the population's variance that a subject's data leave, in their worst
+        direction, as the root mean square over subjects."""
+        root = hierarchy.coding @ np.linalg.cholesky(self.covariance)
+        sizes = np.linalg.eigvalsh(root.T @ self.expansion.information @ root)
+        return float(np.sqrt(np.mean((1 + sizes.min(axis=1, initial=np.inf)) ** -2)))
+
     def best_measured_first(self, hierarchy: Hierarchy) -> np.ndarray:
         """An order of the varying terms. In a Cholesky factor each depends on those before it,
         so a poorly measured term in front would bend the posterior of all the others."""

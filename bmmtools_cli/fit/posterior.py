@@ -7,8 +7,8 @@ from typing import Any
 import numpy as np
 
 from bmmtools_cli.design.hierarchy import Hierarchy, State
-from bmmtools_cli.fit import hierarchy_data, subset
-from bmmtools_cli.fit.engine import Chains, Draws, FitError, Target, load_target
+from bmmtools_cli.fit import conditioning, hierarchy_data, subset
+from bmmtools_cli.fit.engine import MAX_TREE_DEPTH, Chains, Draws, FitError, Target, load_target
 from bmmtools_cli.fit.laplace import approximate
 from bmmtools_cli.fit.likelihood import Likelihood
 from bmmtools_cli.fit.program import assemble, empty_hierarchy
@@ -17,12 +17,19 @@ from bmmtools_cli.fit.subjects import Subjects
 from bmmtools_cli.fit.whitening import whiten
 from bmmtools_cli.plan.sampler import Sampler
 
-# Raise it when a change alters draws, so that stored cells count as outdated.
+# Raise it when stored cells are wrong or lack something, so that they count as outdated. Other
+# draws from the same posterior are no reason to make users fit again.
 REVISION = 1
 
 _WARM_WARMUP, _CAREFUL_WARMUP, _PLAIN_WARMUP = 100, 400, 1000
 # A short warm-up ends on too small a step: a target of 0.7 gives an acceptance rate near 0.8.
 _WARM_ACCEPTANCE, _CAREFUL_ACCEPTANCE, _PLAIN_ACCEPTANCE = 0.7, 0.95, 0.8
+# The population terms have heavier tails than their curvature says and mix worst. They are few,
+# so longer steps along them hardly lower the acceptance rate.
+_POPULATION_PACE = 1.25
+# Short paths yield an effective draw in five, unless subjects are measured worse than this.
+_SHORT_DEPTH, _DRAWS_PER_ESS, _SHORT_SHRINKAGE = 3, 5, 0.5
+_MANY_SUBJECTS = 120
 
 
 @dataclass(frozen=True)
@@ -64,6 +71,7 @@ class _Fit:
         self.terms_of, self.sampler, self.rng = terms_of, sampler, rng
         self.subjects = Subjects(sampler.engine, likelihoods, hierarchy)
         approximation = approximate(self.subjects)
+        self.shrinkage = approximation.shrinkage(hierarchy)
         self.order = order = approximation.best_measured_first(hierarchy)
         self.hierarchy = hierarchy = hierarchy.reordered(order)
         covariance = approximation.covariance[np.ix_(order, order)]
@@ -81,11 +89,10 @@ class _Fit:
         weight = None
         if allow_subset:
             weight = subset.choose_weights(subjects, self.approximation, self.rng)
-        target = self._load(weight)
         refits: list[str] = []
         careful, error = False, None
         while True:
-            sample = self._sample(target, careful)
+            sample = self._sample(self._load(weight, careful), careful)
             state = self._state(sample.draws)
             if weight is not None:
                 error = subset.measure_error(subjects, weight, state.subject)
@@ -94,8 +101,9 @@ class _Fit:
                 if error.only_coarse and "larger subset" not in refits:
                     weight = subset.choose_weights(subjects, self.approximation, self.rng, True)
                 refits.append("all rows" if weight is None else "larger subset")
-                target = self._load(weight)
-            elif not careful and (sample.draws.n_divergent or sample.shortfall(self.sampler) > 1):
+            elif not careful and (
+                sample.draws.n_divergent or sample.diagnostics.shortfall(self.sampler) > 1
+            ):
                 refits.append("divergent" if sample.draws.n_divergent else "slow mixing")
                 careful = True
             else:
@@ -103,7 +111,7 @@ class _Fit:
         used = 1 if weight is None else np.count_nonzero(weight) / subjects.probe.weight.sum()
         return Posterior(state, sample, subjects, tuple(refits), float(used), error)
 
-    def _load(self, weight: np.ndarray | None) -> Target:
+    def _load(self, weight: np.ndarray | None, careful: bool) -> Target:
         likelihoods = self.subjects.probe.likelihoods
         if weight is not None:
             likelihoods = subset.reweighted(self.subjects, weight)
@@ -111,12 +119,18 @@ class _Fit:
         weights = np.concatenate([each.weight for each in likelihoods])
         data: dict[str, Any] = self.data | rows | {"weight": weights}
         centre = hierarchy_data.population_start(self.hierarchy, self.approximation)
-        spread = data["spread"]
-        if self.sampler.method == "fast":
-            data |= hierarchy_data.conditioning_data(self.hierarchy, self.approximation)
-            unscaled = load_target(self.sampler.engine, source, data)
-            centre, spread = whiten(unscaled, self.hierarchy, centre)
-        return load_target(self.sampler.engine, source, data | {"centre": centre, "spread": spread})
+        if self.sampler.method == "plain":
+            return load_target(self.sampler.engine, source, data | {"centre": centre})
+        at = self.approximation.expansion
+        following = conditioning.following_map(self.hierarchy, at)
+        unscaled = load_target(self.sampler.engine, source, data | following)
+        centre, spread = whiten(unscaled, self.hierarchy, centre)
+        spread *= _POPULATION_PACE
+        mapping = following
+        if not careful and conditioning.suits_fixed_map(self.hierarchy, self.shrinkage):
+            mapping = conditioning.fixed_map(self.hierarchy, at, centre, spread)
+        data |= mapping | {"centre": centre, "spread": spread}
+        return load_target(self.sampler.engine, source, data)
 
     def _sample(self, target: Target, careful: bool) -> Sample:
         sampler = self.sampler
@@ -133,6 +147,7 @@ class _Fit:
             max(sampler.acceptance or acceptance, _CAREFUL_ACCEPTANCE * careful),
             self._starts(target),
             step_size=0.5,
+            tree_depth=self._tree_depth(careful),
         )
         return sample_enough(
             target,
@@ -143,6 +158,19 @@ class _Fit:
             self._last_draws,
             lambda draws: careful or not draws.n_divergent,
         )
+
+    def _tree_depth(self, careful: bool) -> int:
+        """With many subjects the step is small, and NUTS doubles its path to cross the posterior.
+        That raises the ESS of means alone, which is of no use while R-hat sets the run's length."""
+        sampler = self.sampler
+        short = (
+            sampler.method == "fast"
+            and not careful
+            and self.z_shape[0] >= _MANY_SUBJECTS
+            and self.shrinkage <= _SHORT_SHRINKAGE
+            and sampler.chains * sampler.draws >= _DRAWS_PER_ESS * sampler.min_ess
+        )
+        return _SHORT_DEPTH if short else MAX_TREE_DEPTH
 
     def _state(self, draws: Draws) -> State:
         state = hierarchy_data.read_state(self.hierarchy, draws)

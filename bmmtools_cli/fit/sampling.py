@@ -7,7 +7,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from bmmtools_cli.fit.diagnostics import Diagnostics, diagnose
-from bmmtools_cli.fit.engine import Chains, Draws, FitError, Target
+from bmmtools_cli.fit.engine import MAX_TREE_DEPTH, Chains, Draws, FitError, Target
 from bmmtools_cli.plan.sampler import Sampler
 
 # A run is extended to at most this many times its first length, or that of `min_ess`.
@@ -19,14 +19,6 @@ class Sample:
     draws: Draws
     terms: np.ndarray  # (term, draw), chain after chain
     diagnostics: Diagnostics  # of the terms, and last of the log density
-
-    def shortfall(self, sampler: Sampler) -> float:
-        """By what factor the run must grow; at most 1 if it is long enough."""
-        ess = sampler.min_ess / self.diagnostics.ess_bulk.min()
-        tail = 400 / self.diagnostics.ess_tail.min() if sampler.strict else 0
-        rhat = (self.diagnostics.rhat.max() - 1) / (sampler.max_rhat - 1)
-        worst = np.max([ess, tail, rhat])
-        return float(worst) if np.isfinite(worst) else math.inf
 
 
 def new_seed(rng: np.random.Generator) -> int:
@@ -47,15 +39,18 @@ def sample_enough(
     longest = _MAX_GROWTH * max(chains.draws, sampler.min_ess // chains.count)
     while True:
         length = draws.log_density.shape[1]
-        terms = terms_of(draws)
-        if not np.isfinite(terms).all():
-            raise FitError("Some draws are not finite.")
-        by_chain = terms.reshape(len(terms), *draws.log_density.shape)
-        sample = Sample(draws, terms, diagnose(by_chain, draws.log_density[None]))
-        shortfall = sample.shortfall(sampler)
-        if shortfall <= 1 or length >= longest or not worth_extending(draws):
-            return sample
-        wanted = min(longest, length * min(max(1.2 * shortfall, 1.5), _MAX_GROWTH))
+        is_last = length >= longest or not worth_extending(draws)
+        # The log density usually has the lowest ESS, and diagnosing it alone costs nothing.
+        found = diagnose(draws.log_density[None])
+        if found.shortfall(sampler) <= 1 or is_last:
+            sample = _diagnosed(draws, terms_of(draws))
+            found = sample.diagnostics
+            if found.shortfall(sampler) <= 1 or is_last:
+                return sample
+            del sample  # with many subjects it is half of the memory
+        if found.ess_bulk.min() < sampler.min_ess:
+            chains = replace(chains, tree_depth=MAX_TREE_DEPTH)
+        wanted = min(longest, length * min(max(1.2 * found.shortfall(sampler), 1.5), _MAX_GROWTH))
         more = replace(
             chains,
             warmup=0,
@@ -65,5 +60,11 @@ def sample_enough(
             step_size=draws.step_size,
             inverse_metric=draws.inverse_metric,
         )
-        del sample, terms, by_chain  # with many subjects they are half of the memory
         draws = draws.followed_by(target.sample(more))
+
+
+def _diagnosed(draws: Draws, terms: np.ndarray) -> Sample:
+    if not np.isfinite(terms).all():
+        raise FitError("Some draws are not finite.")
+    by_chain = terms.reshape(len(terms), *draws.log_density.shape)
+    return Sample(draws, terms, diagnose(by_chain, draws.log_density[None]))

@@ -16,6 +16,9 @@ _POINTS_PER_PARAMETER = 35
 _DRAWS_CHECKED = 40
 # With more of the rows than this a subset does not repay its checks.
 _WORTHWHILE_SHARE = 0.7
+# Thinning ends right at its tolerance, and fits the points closer than it fits the posterior.
+_THINNED_SHARE = 0.7
+_RIDGE = 0.01
 
 
 @dataclass(frozen=True)
@@ -92,9 +95,37 @@ def _reweight(densities: np.ndarray, counts: np.ndarray, tolerance: float) -> np
         except RuntimeError:
             break
         if np.std(densities @ (weight - counts)) <= tolerance and weight.any():
-            return weight
+            return _thin(densities, counts, weight, _THINNED_SHARE * tolerance)
         size += max(3, size // 4)
-    return counts
+    if len(counts) > 0.7 * len(densities):
+        return counts
+    return _thin(densities, counts, counts, _THINNED_SHARE * tolerance)
+
+
+def _thin(
+    densities: np.ndarray, counts: np.ndarray, weight: np.ndarray, tolerance: float
+) -> np.ndarray:
+    """Drop the row that the others replace best, for as long as the sum stays close enough."""
+    kept, goal = np.flatnonzero(weight), densities @ counts
+    if len(kept) <= MIN_ROWS:
+        return weight
+    gram = densities[:, kept].T @ densities[:, kept]
+    inverse = np.linalg.inv(gram + _RIDGE * tolerance**2 * np.eye(len(kept)))
+    best = weight[kept] + inverse @ (densities[:, kept].T @ (goal - densities @ weight))
+    while len(kept) > MIN_ROWS:
+        # Row i of `without` is the least-squares solution with weight i held at 0.
+        pivots = np.diag(inverse)
+        without = best - (best / pivots)[:, None] * inverse
+        np.fill_diagonal(without, 0)
+        row = np.where((without >= 0).all(axis=1), best**2 / pivots, np.inf).argmin()
+        thinner = np.zeros(len(counts))
+        thinner[kept] = without[row]
+        if not (thinner.min() >= 0 and np.std(densities @ thinner - goal) <= tolerance):
+            break
+        others = np.arange(len(kept)) != row
+        inverse = (inverse - np.outer(inverse[row], inverse[row]) / pivots[row])[others][:, others]
+        weight, kept, best = thinner, kept[others], without[row, others]
+    return weight
 
 
 def reweighted(subjects: Subjects, weight: np.ndarray) -> list[Likelihood]:

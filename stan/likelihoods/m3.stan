@@ -3,12 +3,13 @@
 // once, a design being a unit with its numbers of candidates and its inputs.
 vector m3_log_lik(matrix eta, array[] int unit, int softmax_rule, array[] int operation,
                   array[] int left, array[] int right, data vector number, array[] int activation,
-                  array[] int design_unit, data matrix design, array[] int slot, data matrix counts,
-                  data vector constant) {
+                  array[] int design_unit, data matrix design, array[] int favourite,
+                  array[] int slot, data matrix counts, data vector constant) {
   int G = size(design_unit);
   int K = size(activation);
   array[size(operation)] vector[G] value;
   matrix[G, K] log_weight;
+  vector[G] total = rep_vector(0, G);
   vector[G] log_total;
   for (i in 1 : size(operation)) {
     if (operation[i] == 1) {
@@ -46,16 +47,17 @@ vector m3_log_lik(matrix eta, array[] int unit, int softmax_rule, array[] int op
     }
   }
   if (softmax_rule) {
-    log_total = log_weight[ : , 1];
-    for (k in 2 : K) {
-      log_total = log_sum_exp(log_total, log_weight[ : , k]);
-    }
-  } else {
-    log_total = rep_vector(0, G);
+    // Relative to the category chosen most, a weight overflows only where the data are impossible.
+    vector[G] reference = to_vector(log_weight)[favourite];
     for (k in 1 : K) {
-      log_total += exp(design[ : , k]) .* value[activation[k]];
+      total += exp(log_weight[ : , k] - reference);
     }
-    log_total = log(log_total);
+    log_total = log(total) + reference;
+  } else {
+    for (k in 1 : K) {
+      total += exp(design[ : , k]) .* value[activation[k]];
+    }
+    log_total = log(total);
   }
   return counts_log_density(to_vector(log_weight - rep_matrix(log_total, K)), slot, counts, constant);
 }

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 from scipy import stats
 
-from bmmtools_cli.fit import hierarchy_data
+from bmmtools_cli.fit import conditioning
 from bmmtools_cli.fit.engine import Chains
 from bmmtools_cli.fit.posterior import _Fit
 from bmmtools_cli.models.priors import FAMILIES, parse_distribution
@@ -97,20 +97,44 @@ def density_gap(fit, target, point, jacobian=True):
     )
 
 
-@pytest.mark.parametrize("form", ["plain", "each subject", "pooled"])
+@pytest.mark.parametrize("form", ["plain", "each subject", "pooled", "fixed"])
 @pytest.mark.parametrize("plan", PLANS)
 def test_every_form_is_an_exact_change_of_variables(plan, form, monkeypatch):
     if form == "pooled":
-        monkeypatch.setattr(hierarchy_data, "_MAX_TERMS_EACH", 0)
+        monkeypatch.setattr(conditioning, "_MAX_TERMS_EACH", 0)
+    monkeypatch.setattr(conditioning, "suits_fixed_map", lambda *_: form == "fixed")
     layout, rng = first_layout(PLANS[plan] + GRID), np.random.default_rng(1)
     sampler = Sampler(method="plain" if form == "plain" else "fast")
     fit = _Fit(likelihoods_of(layout), layout.hierarchy, None, sampler, rng)
     assert plan != "bounded" or (np.diff(fit.order) < 0).any(), "one case must reorder its terms"
-    target = fit._load(None)
+    target = fit._load(None, careful=False)
     size = fit.n_population + np.prod(fit.z_shape)
     points = rng.standard_normal((3, size)) * (0.03 if form == "plain" else 1)
     assert np.ptp([density_gap(fit, target, point) for point in points]) < 2e-3
     assert np.ptp([density_gap(fit, target, point, jacobian=False) for point in points]) > 0.1
+
+
+@pytest.mark.parametrize("plan", PLANS)
+def test_the_fixed_map_is_the_tangent_of_the_following_one(plan, monkeypatch):
+    monkeypatch.setattr(conditioning, "suits_fixed_map", lambda *_: True)
+    layout, rng = first_layout(PLANS[plan] + GRID), np.random.default_rng(1)
+    fit = _Fit(likelihoods_of(layout), layout.hierarchy, None, Sampler(), rng)
+    size = fit.n_population + np.prod(fit.z_shape)
+    starts = [fit._named(x) for x in [np.zeros(size), 1e-3 * rng.standard_normal(size)]]
+    chains = Chains(2, 0, 1, seed=1, starts=starts, step_size=1e-30)
+    fixed, following = (
+        fit._state(fit._load(None, careful).sample(chains)).subject for careful in (False, True)
+    )
+    assert np.abs(fixed - following).max() < 0.01 * np.abs(np.diff(following, axis=0)).max()
+
+
+@pytest.mark.parametrize(
+    ("n_subjects", "n_trials", "suits"), [(30, 1000, True), (30, 30, False), (3, 300, False)]
+)
+def test_the_fixed_map_needs_enough_well_measured_subjects(n_subjects, n_trials, suits):
+    layout = first_layout(f"model: m3\ngrid: {{n_subjects: {n_subjects}, n_trials: {n_trials}}}")
+    fit = _Fit(likelihoods_of(layout), layout.hierarchy, None, Sampler(), None)
+    assert conditioning.suits_fixed_map(fit.hierarchy, fit.shrinkage) == suits
 
 
 @pytest.mark.parametrize("family", sorted(FAMILIES.keys() - {"half_student_t"}))

@@ -68,7 +68,9 @@ def test_choices(tmp_path):
 
 def test_choices_by_group(tmp_path):
     section = {"columns": {"group": "group"}}
-    run = fit(tmp_path, choices(), model="dd_choice", fit={"coding": "contrast"}, section=section)
+    # A tail probability of 0.001 needs more draws than the default.
+    plan = {"model": "dd_choice", "fit": {"coding": "contrast"}, "sampler": {"draws": 3000}}
+    run = fit(tmp_path, choices(), section=section, **plan)
     means = summarize(run, "means", term="k")
     assert means["estimate_link"].to_list() == approx([-4.43, -3.37], abs=0.04)
     assert means["post_sd_link"].to_list() == approx([0.248, 0.235], abs=0.02)

@@ -350,11 +350,13 @@ class M3(CheckedCountModel):
         candidates, inputs = designs[:, 1 : n + 1], designs[:, n + 1 :]
         log_candidates = np.where(candidates > 0, np.log(np.maximum(candidates, 1)), -1e30)
         slot = np.arange(n) * len(designs) + design_of_row.reshape(-1, 1)
+        chosen = np.bincount(slot.ravel(), counts.ravel()).reshape(n, -1) + (candidates.T > 0)
         return {
             "softmax_rule": int(self.choice_rule == "softmax"),
             **self._steps(),
             "design_unit": designs[:, 0].astype(int) + 1,
             "design": np.hstack([log_candidates, inputs]),
+            "favourite": chosen.argmax(axis=0) * len(designs) + np.arange(len(designs)) + 1,
             **count_arguments(counts, slot, log_coefficients(counts)),
         }
 
