@@ -1,8 +1,11 @@
 import numpy as np
 import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
 from scipy import special
 
-from bmmtools_cli.fit import subset
+from bmmtools_cli.fit import posterior, subset
+from bmmtools_cli.fit.engine import MAX_TREE_DEPTH
 from bmmtools_cli.fit.ml import maximise
 from bmmtools_cli.fit.subjects import Subjects
 from bmmtools_cli.stages.fitting import likelihoods_of
@@ -100,3 +103,35 @@ def test_maximum_likelihood_matches_the_closed_form():
     sign = np.where(rows["stimulus"] == 1, 1, -1).reshape(30, 2)
     d = (special.ndtri(rates[exists]) * sign[exists]).sum(axis=1)
     np.testing.assert_allclose(estimates[exists, 0], d, atol=1e-4)
+
+
+def many_subjects():
+    return hard_layout("model: sdt_yn\ngrid: {n_subjects: 120, n_trials: 100}\n", None)
+
+
+def test_short_paths_agree_with_full_ones(monkeypatch):
+    short = fit_with(many_subjects(), 1)
+    monkeypatch.setattr(posterior, "_SHORT_DEPTH", MAX_TREE_DEPTH)
+    full = fit_with(many_subjects(), 2)
+    assert short.facts["converged"] and not short.facts["refits"]
+    assert disagreement(draws(short), draws(full)) < Z_LIMIT
+
+
+def test_paths_that_are_too_short_are_lengthened(monkeypatch):
+    monkeypatch.setattr(posterior, "_SHORT_DEPTH", 1)
+    facts = fit_with(many_subjects(), 1).facts
+    assert facts["n_draws"] > 3000, "the run must have been extended"
+    assert facts["converged"] and not facts["refits"]
+
+
+@settings(max_examples=25, deadline=None, derandomize=True)
+@given(st.integers(0, 2**31), st.integers(20, 45), st.floats(0.001, 0.1))
+def test_thinning_drops_rows_within_its_tolerance(seed, n_rows, tolerance):
+    rng = np.random.default_rng(seed)
+    densities = np.cos(rng.uniform(-2, 2, n_rows) * rng.normal(0, 1, (70, 1)))
+    densities -= densities.mean(axis=0)
+    counts = rng.integers(1, 4, n_rows).astype(float)
+    weight = subset._thin(densities, counts, counts, tolerance)
+    assert weight.min() >= 0
+    assert subset.MIN_ROWS <= np.count_nonzero(weight) < n_rows
+    assert np.std(densities @ (weight - counts)) <= tolerance
