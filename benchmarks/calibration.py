@@ -1,6 +1,6 @@
 """Calibrate every library model on the default fast path, and print a Markdown table.
 
-    python benchmarks/calibration.py FOLDER [--workers N] [--only MODEL ...] [--variants]
+    python benchmarks/calibration.py FOLDER [--workers N] [--only MODEL ...] [--design 150x200]
 
 Each model has a run folder in FOLDER, so an interrupted call goes on where it stopped. A correct
 library fails with a chance of at most 0.05 in all: each model gets an equal share of that. The
@@ -71,6 +71,7 @@ def main() -> int:
     parser.add_argument("--only", nargs="+", choices=model_names(), default=model_names())
     parser.add_argument("--variants", action="store_true", help="every version of each model")
     parser.add_argument("--simulations", type=int, help="in place of 200, or 500")
+    parser.add_argument("--design", help="subjects x trials, in place of 20x50")
     arguments = parser.parse_args()
     models = chosen_models(arguments.variants)
     print(f"| {' | '.join(COLUMNS)} |\n|---|---|--:|--:|--:|--:|--:|---|--:|")
@@ -79,6 +80,8 @@ def main() -> int:
         if model.name in arguments.only:
             count = arguments.simulations or SIMULATIONS.get(model.name, DEFAULT_SIMULATIONS)
             settings = {"simulations": count, "alpha": ALPHA / len(models)}
+            if arguments.design:
+                settings["n_subjects"], settings["n_trials"] = map(int, arguments.design.split("x"))
             folder = arguments.folder / re.sub(r"\W+", "-", label).strip("-")
             row, passed = table_row(label, calibrate(folder, model, settings, arguments.workers))
             print(f"| {' | '.join(row)} |", flush=True)

@@ -1,17 +1,15 @@
 """CPU time and size of the card of 1,000 cells.
 
-    python benchmarks/large_card.py
+    python -m benchmarks.large_card
 
 Three cells of 50 subjects are fitted, and their rows stand in for all others.
 """
 
-import os
 from itertools import cycle
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
-from large_run import measure
-
+from benchmarks.commands import measure
 from bmmtools_cli.cell_files import encode_cell
 from bmmtools_cli.run.study import start_study
 
@@ -25,15 +23,15 @@ targets: [{r_low: 0.8}]
 
 
 def main() -> None:
-    with TemporaryDirectory() as folder:
-        os.chdir(folder)
-        Path("plan.yaml").write_text(PLAN)
-        study = start_study(Path("plan.yaml"))
+    with TemporaryDirectory() as name:
+        plan, out = Path(name, "plan.yaml"), Path(name, "run")
+        plan.write_text(PLAN)
+        study = start_study(plan, out)
         cells = study.schedule.cells
         for cell, rows in zip(cells, cycle(cell.work.run() for cell in cells[-3:]), strict=False):
             study.folder.cell_path(cell.stage, cell.key).write_bytes(encode_cell(rows, cell.key))
-        measure("report")
-        print(f"{(study.folder.path / 'card.html').stat().st_size / 1e6:.2f} MB")
+        seconds = measure("report", out).cpu_seconds
+        print(f"{seconds:.1f} CPU s, {(out / 'card.html').stat().st_size / 1e6:.2f} MB")
 
 
 if __name__ == "__main__":

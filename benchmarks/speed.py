@@ -1,9 +1,10 @@
-"""Smallest bulk ESS per CPU second: bmmtools beside hand-tuned NumPyro, on the same data.
+"""Smallest bulk ESS per CPU second: bmmtools beside a rival, on the same data.
 
-    python -m benchmarks.speed [MODEL ...] [--designs 30x60 50x300] [--plain] [--no-numpyro]
+    python -m benchmarks.speed [MODEL ...] [--designs 30x60 50x300] [--against numpyro]
 
-Our time covers all of a cell but simulating: layout, Laplace pass, subset, sampling, checks,
-diagnostics and summaries. NumPyro's covers sampling and the same diagnostics, not compilation.
+A MODEL is a name, or a mapping such as '{name: imm, set_size: 6}'. Our time covers all of a cell
+but simulating: layout, Laplace pass, subset, sampling, checks, diagnostics and summaries. A
+rival's covers sampling and the same diagnostics, not compilation.
 """
 
 import os
@@ -18,6 +19,7 @@ from dataclasses import replace
 from importlib import import_module
 
 import numpy as np
+import yaml
 
 from benchmarks.studies import fit_timed, recovery_work, smallest_ess
 from tests.fit.hard_cases import disagreement
@@ -30,66 +32,99 @@ FAMILIES = {
 }
 MODULES = {model: module for module, models in FAMILIES.items() for model in models}
 CHAINS, WARMUP, DRAWS = 2, 300, 1000
+# The two alternate, for as many rounds as the rival runs in this time.
+ROUND_SECONDS, MOST_ROUNDS = 20, 7
 # One short chain that is never extended, since a full plain fit can take an hour.
 PLAIN = {"method": "plain", "chains": 1, "warmup": 150, "draws": 300, "min_ess": 1, "max_rhat": 99}
 
 
-def numpyro_rate(name, fitted):
-    """The better parameterisation's rate, its name, and the closer one's distance from us."""
-    from benchmarks.baselines.sampler import run_numpyro
+def numpyro_runs(work, fitted, options):
+    from benchmarks.baselines.sampler import compile_numpyro
 
     layout = fitted.terms.layout
     [task] = layout.tasks
-    prepare = import_module(f"benchmarks.baselines.{MODULES[name]}").LOG_LIKELIHOODS[name]
-    log_lik = prepare(task.model, task.data.rows, task.data.unit)
-    bound, results = fitted.posterior.subjects.bound, []
-    for form in "centred", "non-centred":
-        draws, seconds, _ = run_numpyro(
-            layout, log_lik, bound, form == "centred", CHAINS, WARMUP, DRAWS
-        )
-        begun = time.process_time()
-        ess = smallest_ess(draws)
-        rate = ess / (seconds + time.process_time() - begun)
-        z = disagreement(fitted.posterior.sample.terms, draws.reshape(len(draws), -1))
-        results.append((rate, form, z))
+    module = import_module(f"benchmarks.baselines.{MODULES[task.model.name]}")
+    log_lik = module.LOG_LIKELIHOODS[task.model.name](task.model, task.data.rows, task.data.unit)
+    bound = fitted.posterior.subjects.bound
+    return {
+        form: compile_numpyro(layout, log_lik, bound, form == "centred", CHAINS, WARMUP, DRAWS)
+        for form in ("centred", "non-centred")
+    }
+
+
+def brms_runs(work, fitted, options):
+    from benchmarks.baselines.brms import compile_brms
+
+    return {"non-centred": compile_brms(fitted.terms.layout, options.rscript)}
+
+
+def plain_runs(work, fitted, options):
+    def run(seed):
+        plain, seconds = fit_timed(with_sampler(work, **PLAIN), seed)
+        return plain.posterior.sample.terms[:, None, :], seconds
+
+    return {"non-centred": run}
+
+
+RIVALS = {"numpyro": numpyro_runs, "brms": brms_runs, "plain": plain_runs}
+
+
+def with_sampler(work, **settings):
+    return replace(work, sampler=work.sampler.model_copy(update=settings))
+
+
+def their_round(run, seed):
+    """The rate, the seconds and the draws."""
+    draws, seconds = run(seed)
+    begun = time.process_time()
+    ess = smallest_ess(draws)
+    seconds += time.process_time() - begun
+    return ess / seconds, seconds, draws.reshape(len(draws), -1)
+
+
+def compare(work, options):
+    """Geometric means of our seconds, our rate and theirs; their form; their distance from us."""
+    fitted, _ = fit_timed(work)
+    runs = RIVALS[options.against](work, fitted, options)
+    first = {form: their_round(run, 1) for form, run in runs.items()}
+    form = max(first, key=lambda form: first[form][0])
     # The faster form can be the centred one even where it misses the small SDs.
-    return *max(results)[:2], min(z for _, _, z in results)
-
-
-def our_rate(model, design, **sampler):
-    work = recovery_work({"model": model, "grid": design})
-    fitted, seconds = fit_timed(replace(work, sampler=work.sampler.model_copy(update=sampler)))
-    return fitted, seconds, fitted.posterior.sample.diagnostics.ess_bulk[:-1].min() / seconds
+    z = min(disagreement(fitted.posterior.sample.terms, draws) for *_, draws in first.values())
+    rounds, n_rounds = [], int(np.clip(ROUND_SECONDS // first[form][1], 1, MOST_ROUNDS))
+    for seed in range(1, 1 + n_rounds):
+        ours, seconds = fit_timed(work, seed)
+        theirs = first[form] if n_rounds == 1 else their_round(runs[form], seed)
+        rate = ours.posterior.sample.diagnostics.ess_bulk[:-1].min() / seconds
+        rounds.append((seconds, rate, theirs[0]))
+    return *np.exp(np.log(rounds).mean(axis=0)), form, z
 
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("models", nargs="*", default=list(MODULES))
     parser.add_argument("--designs", nargs="+", default=["30x60", "50x300"])
-    parser.add_argument("--plain", action="store_true", help="add plain non-centred Stan")
-    parser.add_argument("--no-numpyro", action="store_true")
+    parser.add_argument("--against", choices=RIVALS, default="numpyro")
+    parser.add_argument("--rscript", default="Rscript", help="of an R with brms and cmdstanr")
     options = parser.parse_args()
     os.sched_setaffinity(0, {max(os.sched_getaffinity(0))})
-    print("| model | design | s per fit | ESS/s | plain Stan | gain | NumPyro | form | ratio | z |")
-    print("|---|---|--:|--:|--:|--:|--:|---|--:|--:|")
+    print(f"| model | design | s per fit | ESS/s | {options.against} | its form | ratio | z |")
+    print("|---|---|--:|--:|--:|---|--:|--:|")
     ratios = []
     for model in options.models:
+        plan = {"model": yaml.safe_load(model), "grid": {"n_subjects": 3, "n_trials": 20}}
         # As in a worker, the program is parsed before the first fit that is timed.
-        our_rate(model, {"n_subjects": 3, "n_trials": 20}, draws=50, min_ess=1, chains=1)
+        fit_timed(with_sampler(recovery_work(plan), draws=50, min_ess=1, chains=1))
         for text in options.designs:
-            design = dict(zip(["n_subjects", "n_trials"], map(int, text.split("x")), strict=True))
-            fitted, seconds, rate = our_rate(model, design, min_ess=1500)
-            cells = [model, text.replace("x", " × "), f"{seconds:.1f}", f"{rate:,.0f}", *[""] * 6]
-            if options.plain:
-                _, _, plain = our_rate(model, design, **PLAIN)
-                cells[4:6] = f"{plain:.3g}", f"{rate / plain:,.0f}"
-            if model in MODULES and not options.no_numpyro:
-                theirs, form, z = numpyro_rate(model, fitted)
-                ratios.append(rate / theirs)
-                cells[6:] = f"{theirs:,.0f}", form, f"{ratios[-1]:.1f}", f"{z:.1f}"
-            print(f"| {' | '.join(cells)} |", flush=True)
-    if ratios:
-        print(f"\nGeometric mean of the ratios: {np.exp(np.mean(np.log(ratios))):.1f}")
+            plan["grid"] = dict(zip(plan["grid"], map(int, text.split("x")), strict=True))
+            work = with_sampler(recovery_work(plan), min_ess=1500)
+            seconds, ours, theirs, form, z = compare(work, options)
+            ratios.append(ours / theirs)
+            print(
+                f"| {model} | {text.replace('x', ' × ')} | {seconds:.1f} | {ours:,.0f} "
+                f"| {theirs:,.{0 if theirs > 20 else 2}f} | {form} | {ratios[-1]:,.1f} | {z:.1f} |",
+                flush=True,
+            )
+    print(f"\nGeometric mean of the ratios: {np.exp(np.mean(np.log(ratios))):.1f}")
 
 
 if __name__ == "__main__":

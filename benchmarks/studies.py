@@ -1,5 +1,6 @@
 """What the benchmarks share: one cell of a plan and its time."""
 
+from dataclasses import replace
 from pathlib import Path
 
 from bmmtools_cli.fit.diagnostics import diagnose
@@ -14,8 +15,9 @@ def recovery_work(plan):
     return planned_work(Setup(Plan.model_validate(plan), Path()))[0][1][0]
 
 
-def fit_timed(work):
+def fit_timed(work, sampler_seed=1):
     simulation = work.simulate()
+    work = replace(work, replication=sampler_seed)
     begun = cpu_seconds()
     fits = work.fit(simulation)
     work.rows(simulation, fits)

@@ -63,9 +63,8 @@ def _model(layout, log_lik, centred, bound):
     numpyro.factor("likelihood", log_lik(eta))
 
 
-def run_numpyro(layout, log_lik, bound, centred, chains, warmup, draws):
-    """Draws as (term, chain, draw), the CPU seconds of sampling, and the divergences."""
-    keys = jax.random.split(jax.random.key(1), chains)
+def compile_numpyro(layout, log_lik, bound, centred, chains, warmup, draws):
+    """A function from a seed to draws, as (term, chain, draw), and the CPU seconds of sampling."""
 
     def chain(key):
         start_key, chain_key = jax.random.split(key)
@@ -78,17 +77,20 @@ def run_numpyro(layout, log_lik, bound, centred, chains, warmup, draws):
 
         def advance(state, _):
             state = step(state)
-            return state, (constrain(state.z)["terms"], state.diverging)
+            return state, constrain(state.z)["terms"]
 
         return jax.lax.scan(advance, state, length=warmup + draws)[1]
 
-    inputs = list(keys)
-    compiled = jax.jit(chain).lower(inputs[0]).compile()
-    begun = time.process_time()
-    terms, diverging = zip(*(jax.device_get(compiled(key)) for key in inputs), strict=True)
-    seconds = time.process_time() - begun
-    terms = np.array(terms)[:, warmup:].transpose(2, 0, 1)
-    return terms, seconds, int(np.array(diverging)[:, warmup:].sum())
+    compiled = jax.jit(chain).lower(jax.random.key(0)).compile()
+
+    def run(seed):
+        keys = list(jax.random.split(jax.random.key(seed), chains))
+        begun = time.process_time()
+        terms = [jax.device_get(compiled(key)) for key in keys]
+        seconds = time.process_time() - begun
+        return np.array(terms)[:, warmup:].transpose(2, 0, 1), seconds
+
+    return run
 
 
 def _near_medians(site=None):
