@@ -36,9 +36,9 @@ def chosen_models(variants: bool) -> dict[str, Model]:
     return dict(next(x for x in models.items() if x[1].name == name) for name in model_names())
 
 
-def calibrate(folder: Path, model: Model, settings: dict, workers: int | None) -> Path:
+def calibrate(folder: Path, model: Model, sections: dict, workers: int | None) -> Path:
     folder.mkdir(parents=True, exist_ok=True)
-    plan = {"seed": 2026, "model": model.fingerprint(), "sbc": settings}
+    plan = {"seed": 2026, "model": model.fingerprint(), **sections}
     (folder / "plan.yaml").write_text(json.dumps(plan, indent=2))
     return api.run(folder / "plan.yaml", folder / "run", workers=workers)
 
@@ -72,6 +72,7 @@ def main() -> int:
     parser.add_argument("--variants", action="store_true", help="every version of each model")
     parser.add_argument("--simulations", type=int, help="in place of 200, or 500")
     parser.add_argument("--design", help="subjects x trials, in place of 20x50")
+    parser.add_argument("--draws", type=int, help="per chain; 250 or more allow short paths")
     arguments = parser.parse_args()
     models = chosen_models(arguments.variants)
     print(f"| {' | '.join(COLUMNS)} |\n|---|---|--:|--:|--:|--:|--:|---|--:|")
@@ -82,8 +83,10 @@ def main() -> int:
             settings = {"simulations": count, "alpha": ALPHA / len(models)}
             if arguments.design:
                 settings["n_subjects"], settings["n_trials"] = map(int, arguments.design.split("x"))
+            sampler = {"draws": arguments.draws} if arguments.draws else {}
+            sections = {"sbc": settings, "sampler": sampler}
             folder = arguments.folder / re.sub(r"\W+", "-", label).strip("-")
-            row, passed = table_row(label, calibrate(folder, model, settings, arguments.workers))
+            row, passed = table_row(label, calibrate(folder, model, sections, arguments.workers))
             print(f"| {' | '.join(row)} |", flush=True)
             all_passed &= passed
     return int(not all_passed)

@@ -12,4 +12,4 @@ fit:
 grid:
   n_subjects: [20, 50]
   n_trials: [30, 100, 300]
-replications: 10
+replications: 50
