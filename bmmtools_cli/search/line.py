@@ -42,7 +42,7 @@ class _Pace:
 
 
 # A fit tells less about a rate, to which it adds a yes or a no, than about a mean.
-_RATE_PACE, _MEAN_PACE = _Pace(14, 0.085, 1.15), _Pace(4, 0.05, 1.13)
+_RATE_PACE, _MEAN_PACE = _Pace(14, 0.11, 1.18), _Pace(4, 0.05, 1.13)
 
 
 class BudgetSpentError(Exception):
@@ -172,7 +172,7 @@ class LineSearch:
             if reading is None or reading.n_replications < len(fresh) / 2:
                 return None
             score = z_score(curve.question, reading)
-            futile = size < self.sizes[-1] and score < z * (look - 1.8) / (N_LOOKS - 1)
+            futile = size < self.sizes[-1] and score < z * (look - 1.3) / (N_LOOKS - 1)
             test = Test(size, fresh, reading)
             if abs(score) >= z or futile:
                 break
