@@ -5,10 +5,9 @@ import re
 import zlib
 from dataclasses import dataclass
 from pathlib import Path
-from typing import TYPE_CHECKING, Literal
+from typing import Literal
 
-if TYPE_CHECKING:
-    import polars as pl
+lazy import polars as pl
 
 # The seal is an entry of the parquet metadata. It is found in the bytes, without a parquet
 # reader, which checks ten thousand files in a second and never parses a damaged one.
@@ -27,10 +26,8 @@ class CellState:
         return self.status in ("done", "failed")
 
 
-def encode_cell(rows: "pl.DataFrame", key: str, seconds: float = 0.0) -> bytes:
+def encode_cell(rows: pl.DataFrame, key: str, seconds: float = 0.0) -> bytes:
     """The content of a cell's file: its rows, a `key` column and the seal."""
-    import polars as pl
-
     failed = "status" in rows.columns and (rows["status"] == "error").any()
     seal = f"{'failed' if failed else 'done'} seconds={seconds:.3f} crc32={0:08x}"
     buffer = io.BytesIO()

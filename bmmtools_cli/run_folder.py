@@ -56,12 +56,12 @@ def open_run(path: Path | None) -> RunFolder:
     file = path / "run.json"
     try:
         manifest = json.loads(file.read_bytes())
-    except (FileNotFoundError, NotADirectoryError):
+    except FileNotFoundError, NotADirectoryError:
         found = "has no run.json" if path.is_dir() else "is not a folder"
         raise NotARunError(f"{path} {found}, so it is not a run. {_offer_runs()}") from None
     except OSError as error:
         raise InputError(f"cannot read {file}: {error.strerror}.") from None
-    except (ValueError, RecursionError):
+    except ValueError, RecursionError:
         manifest = None
     version = manifest.get("format_version") if isinstance(manifest, dict) else None
     if isinstance(version, int) and version > FORMAT_VERSION:
@@ -85,7 +85,7 @@ def _lists_cells(manifest: dict[str, Any]) -> bool:
             and isinstance(cell["replication"], int)
             for cell in manifest["cells"] + manifest.get("search_cells", [])
         )
-    except (KeyError, TypeError):
+    except KeyError, TypeError:
         return False
 
 

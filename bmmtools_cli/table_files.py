@@ -12,6 +12,10 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any
 
+lazy import duckdb
+lazy import fastexcel
+lazy import polars as pl
+
 from bmmtools_cli.errors import InputError
 
 MAX_BYTES = 200_000_000
@@ -72,8 +76,6 @@ def _check_length(path: Path, n_rows: int) -> None:
 
 
 def _read_parquet(path: Path, content: bytes) -> Columns:
-    import polars as pl
-
     try:
         _check_length(path, pl.scan_parquet(content).select(pl.len()).collect().item())
         frame = pl.read_parquet(content)
@@ -84,8 +86,6 @@ def _read_parquet(path: Path, content: bytes) -> Columns:
 
 
 def _workbook_rows(path: Path, content: bytes) -> Rows:
-    import fastexcel
-
     try:
         book = fastexcel.read_excel(content)
         texts = book.load_sheet(0, header_row=None, skip_rows=0, dtypes="string").to_polars()
@@ -100,7 +100,7 @@ def _workbook_rows(path: Path, content: bytes) -> Rows:
         return cell_text(number if rounded else text)
 
     pairs = enumerate(zip(texts.iter_rows(), numbers.iter_rows(), strict=True), start=1)
-    return {line: list(map(cell, *pair)) for line, pair in pairs}
+    return {line: list(map(cell, *pair, strict=True)) for line, pair in pairs}
 
 
 def _read_text(path: Path, content: bytes) -> Columns:
@@ -147,8 +147,6 @@ def _split(path: Path, lines: list[str], separator: str) -> Columns:
 
 def _separator(sample: str) -> str:
     """duckdb finds the separator. It cannot tell a row's line, so `csv` splits the rows."""
-    import duckdb
-
     offline = {"autoinstall_known_extensions": False, "autoload_known_extensions": False}
     query = """select Delimiter, len(Columns) from sniff_csv(
         ?, header = false, all_varchar = true, quote = '"', null_padding = ?, parallel = false)"""

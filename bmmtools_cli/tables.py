@@ -30,7 +30,7 @@ class Table:
     decimal_comma: bool = False
 
     @classmethod
-    def from_columns(cls, name: str, columns: Mapping[str, ArrayLike]) -> "Table":
+    def from_columns(cls, name: str, columns: Mapping[str, ArrayLike]) -> Table:
         cells = {column: _as_cells(values) for column, values in columns.items()}
         lengths = {column: len(values) for column, values in cells.items()}
         if len(set(lengths.values())) > 1:
@@ -61,7 +61,7 @@ class Table:
             values = np.array([parsed[text] for text in cells], dtype=float)
         else:
             values = cells.astype(float)
-        for row in np.flatnonzero(np.isinf(values))[:1]:
+        for row in np.flatnonzero(np.isinf(values))[:1].tolist():
             text = cell_text(cells[row])
             raise InputError(f"{self.place(row)}: '{column}' is '{text[:60]}', {self._why(text)}")
         if not allow_missing:
@@ -76,13 +76,13 @@ class Table:
             self._refuse_missing(column, values == "")
         return values
 
-    def filter(self, mask: ArrayLike) -> "Table":
+    def filter(self, mask: ArrayLike) -> Table:
         """The rows that a mask or an index array selects. They keep their line numbers."""
         rows = np.asarray(mask)
         cells = {column: values[rows] for column, values in self.cells.items()}
         return replace(self, cells=cells, lines=self.lines[rows])
 
-    def where(self, conditions: Mapping[str, Any]) -> "Table":
+    def where(self, conditions: Mapping[str, Any]) -> Table:
         """The rows that have, in each given column, its value or one of its list of values."""
         keep = np.ones(self.n_rows, dtype=bool)
         for column, wanted in conditions.items():

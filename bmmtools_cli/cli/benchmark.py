@@ -7,6 +7,10 @@ import typer
 
 from bmmtools_cli.cli.reports import Format, Output
 from bmmtools_cli.cli.running import PlanFile, interruptible
+lazy from bmmtools_cli.plan.document import read_document
+lazy from bmmtools_cli.report.benchmark import benchmark_report
+lazy from bmmtools_cli.report.output import choose_destination, write_report
+lazy from bmmtools_cli.run.benchmark import time_rounds
 
 
 def benchmark(
@@ -18,11 +22,6 @@ def benchmark(
     output: Output = None,
 ) -> None:
     """Time engines, settings or implementations in turn, on the same data."""
-    from bmmtools_cli.plan.document import read_document
-    from bmmtools_cli.report.benchmark import benchmark_report
-    from bmmtools_cli.report.output import choose_destination, write_report
-    from bmmtools_cli.run.benchmark import time_rounds
-
     destination = choose_destination(format, output, inputs=[plan])
     document = read_document(plan)
     with interruptible("A benchmark stores nothing; start it again."), document.locating():

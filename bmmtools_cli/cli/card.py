@@ -8,6 +8,9 @@ import typer
 
 from bmmtools_cli.cli.reports import Folder
 from bmmtools_cli.errors import InputError
+lazy from bmmtools_cli.report.card import build_card
+lazy from bmmtools_cli.report.text_tables import paragraph
+lazy from bmmtools_cli.run_folder import open_run
 
 
 def report(
@@ -25,10 +28,6 @@ def report(
     ] = False,
 ) -> None:
     """Write a run's card: its verdict, figures and tables in one HTML file."""
-    from bmmtools_cli.report.card import build_card
-    from bmmtools_cli.report.text_tables import paragraph
-    from bmmtools_cli.run_folder import open_run
-
     if output is not None and output.suffix.lower() not in (".html", ".htm"):
         raise InputError(f"--output: the card is a web page, so end '{output}' with .html.")
     run = open_run(folder)

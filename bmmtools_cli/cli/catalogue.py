@@ -1,14 +1,16 @@
 """The commands that describe the library: models and init."""
 
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import Annotated, Any
 
 import typer
 
 from bmmtools_cli.errors import InputError
-
-if TYPE_CHECKING:
-    from bmmtools_cli.models.base import Model
+lazy from bmmtools_cli.models.base import Model
+lazy from bmmtools_cli.plan.models import build_model
+lazy from bmmtools_cli.plan.yaml_reader import YamlMistake, load_yaml
+lazy from bmmtools_cli.report.catalogue import model_list, model_page
+lazy from bmmtools_cli.report.starter_plan import full_plan, starter_plan
 
 Options = Annotated[
     list[str] | None,
@@ -17,8 +19,6 @@ Options = Annotated[
 
 
 def _parse_options(words: list[str] | None) -> dict[str, Any]:
-    from bmmtools_cli.plan.yaml_reader import YamlMistake, load_yaml
-
     options = {}
     for word in words or []:
         key, _, value = word.partition("=")
@@ -31,9 +31,7 @@ def _parse_options(words: list[str] | None) -> dict[str, Any]:
     return options
 
 
-def _model(name: str, options: dict[str, Any]) -> "Model":
-    from bmmtools_cli.plan.models import build_model
-
+def _model(name: str, options: dict[str, Any]) -> Model:
     return build_model({"name": name, **options}, Path(), ())
 
 
@@ -44,8 +42,6 @@ def models(
     options: Options = None,
 ) -> None:
     """List the models, or show one's options, parameters, priors and data columns."""
-    from bmmtools_cli.report.catalogue import model_list, model_page
-
     if name is None:
         print(model_list(), end="")
     else:
@@ -60,8 +56,6 @@ def init(
     ] = False,
 ) -> None:
     """Print a commented plan that runs as it stands: bmmtools init MODEL > study.yaml"""
-    from bmmtools_cli.report.starter_plan import full_plan, starter_plan
-
     chosen = _parse_options(options)
     write = full_plan if full else starter_plan
     print(write(_model(model, chosen), chosen, model * model.endswith(".py")), end="")

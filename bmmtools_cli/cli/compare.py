@@ -7,6 +7,11 @@ import typer
 
 from bmmtools_cli.cli.reports import Format, Output, Scale
 from bmmtools_cli.errors import InputError
+lazy from bmmtools_cli.report.fit_comparison import compare_fits
+lazy from bmmtools_cli.report.output import choose_destination, write_report
+lazy from bmmtools_cli.report.results import stages_of
+lazy from bmmtools_cli.report.run_comparison import compare_runs
+lazy from bmmtools_cli.run_folder import open_run
 
 
 def compare(
@@ -21,12 +26,6 @@ def compare(
     output: Output = None,
 ) -> None:
     """Show what moved between two recovery studies, or rank fits to the same data."""
-    from bmmtools_cli.report.fit_comparison import compare_fits
-    from bmmtools_cli.report.output import choose_destination, write_report
-    from bmmtools_cli.report.results import stages_of
-    from bmmtools_cli.report.run_comparison import compare_runs
-    from bmmtools_cli.run_folder import open_run
-
     if len(folders) < 2:
         raise InputError("Name two or more run folders: bmmtools compare DIR DIR.")
     destination, runs = choose_destination(format, output), [open_run(x) for x in folders]

@@ -3,6 +3,7 @@
 import io
 import sys
 from typing import Annotated
+lazy from importlib.metadata import version
 
 import typer
 
@@ -50,8 +51,6 @@ app.command("score")(reports.score)
 
 def _print_version(wanted: bool) -> None:
     if wanted:
-        from importlib.metadata import version
-
         print(f"bmmtools {version('bmmtools')}")
         raise typer.Exit
 

@@ -7,6 +7,8 @@ import typer
 
 from bmmtools_cli.errors import InputError
 from bmmtools_cli.resources import PLANS_DIR
+lazy from bmmtools_cli.models.own import check_model_name
+lazy from bmmtools_cli.models.registry import model_names
 
 
 def new_model(
@@ -17,9 +19,6 @@ def new_model(
     out: Annotated[Path, typer.Option(metavar="DIR", help="Default: this folder.")] = Path(),
 ) -> None:
     """Write a working model to make your own: NAME.stan, NAME.py and NAME.yaml."""
-    from bmmtools_cli.models.own import check_model_name
-    from bmmtools_cli.models.registry import model_names
-
     check_model_name(name)
     if name.lower() in model_names():
         raise InputError(f"The library has a model named {name}. Choose another name.")

@@ -2,10 +2,18 @@
 
 from pathlib import Path
 from typing import Annotated
+lazy import json
 
 import typer
 
 from bmmtools_cli.cli.running import PlanFile, interruptible
+lazy from bmmtools_cli.plan.document import read_document
+lazy from bmmtools_cli.plan.schema import plan_schema
+lazy from bmmtools_cli.report.data_export import export_studies
+lazy from bmmtools_cli.report.plan_overview import overview
+lazy from bmmtools_cli.report.text_tables import paragraph
+lazy from bmmtools_cli.run.cost import describe_cost, estimate_cost
+lazy from bmmtools_cli.stages.schedule import schedule_plan
 
 
 def check(
@@ -15,19 +23,11 @@ def check(
     ] = True,
 ) -> None:
     """Find a plan's mistakes, and show its truths, effects, group sizes and cost."""
-    from bmmtools_cli.plan.document import read_document
-
     document = read_document(plan)  # before the slow imports, so that bad YAML is refused at once
-    from bmmtools_cli.report.plan_overview import overview
-    from bmmtools_cli.stages.schedule import schedule_plan
-
     with document.locating():
         schedule = schedule_plan(document, plan.absolute().parent)
         print(overview(plan, schedule), flush=True)
         if cost:
-            from bmmtools_cli.report.text_tables import paragraph
-            from bmmtools_cli.run.cost import describe_cost, estimate_cost
-
             with interruptible("--no-cost skips the timing."):
                 print("\n" + paragraph(describe_cost(estimate_cost(schedule.cells))))
 
@@ -37,12 +37,7 @@ def simulate(
     out: Annotated[Path, typer.Option(metavar="DIR", help="A new or empty folder.")],
 ) -> None:
     """Write a grid's data sets and truths, for another program to fit."""
-    from bmmtools_cli.plan.document import read_document
-
     document = read_document(plan)  # before the slow imports, so that bad YAML is refused at once
-    from bmmtools_cli.report.data_export import export_studies
-    from bmmtools_cli.stages.schedule import schedule_plan
-
     with document.locating():
         n_files = export_studies(schedule_plan(document, plan.absolute().parent), out)
     print(f"Wrote {n_files} data sets to {out / 'data'} and their truths to {out / 'truth.csv'}.")
@@ -50,8 +45,4 @@ def simulate(
 
 def schema() -> None:
     """Print the JSON Schema of plans, for an editor's completion and checks."""
-    import json
-
-    from bmmtools_cli.plan.schema import plan_schema
-
     print(json.dumps(plan_schema(), indent=1))

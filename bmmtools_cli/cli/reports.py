@@ -7,6 +7,13 @@ from typing import Annotated, Literal
 import typer
 
 from bmmtools_cli.errors import InputError
+lazy from bmmtools_cli.report import summary
+lazy from bmmtools_cli.report.external import score_file
+lazy from bmmtools_cli.report.frames import Options
+lazy from bmmtools_cli.report.output import choose_destination, write_report
+lazy from bmmtools_cli.report.questions import Request
+lazy from bmmtools_cli.report.smallest_design import smallest_design as answer
+lazy from bmmtools_cli.run_folder import open_run
 
 Folder = Annotated[
     Path | None,
@@ -83,11 +90,6 @@ def summarize(
     ] = None,
 ) -> None:
     """Show the results of a run, finished or not."""
-    from bmmtools_cli.report import summary
-    from bmmtools_cli.report.frames import Options
-    from bmmtools_cli.report.output import choose_destination, write_report
-    from bmmtools_cli.run_folder import open_run
-
     destination = choose_destination(format, output, _split(columns))
     options = Options(
         scale, strict, level, term, _split(by), _split(within), reference, _values(at)
@@ -122,11 +124,6 @@ def smallest_design(
     columns: Columns = None,
 ) -> None:
     """Say how many trials or subjects meet a target."""
-    from bmmtools_cli.report.output import choose_destination, write_report
-    from bmmtools_cli.report.questions import Request
-    from bmmtools_cli.report.smallest_design import smallest_design as answer
-    from bmmtools_cli.run_folder import open_run
-
     destination = choose_destination(format, output, _split(columns))
     request = Request(
         targets=target or (),
@@ -156,10 +153,6 @@ def score(
     columns: Columns = None,
 ) -> None:
     """Score the estimates or draws of another program against the truth."""
-    from bmmtools_cli.report.external import score_file
-    from bmmtools_cli.report.frames import Options
-    from bmmtools_cli.report.output import choose_destination, write_report
-
     destination = choose_destination(format, output, _split(columns), inputs=(file, truth))
     options = Options(scale=scale, level=level, term=term)
     write_report(score_file(file, truth, options, table), destination)

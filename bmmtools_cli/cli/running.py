@@ -5,17 +5,23 @@ import signal
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import Annotated
 
 import typer
+lazy from pydantic import ValidationError
 
 from bmmtools_cli.errors import InputError
-
-if TYPE_CHECKING:
-    from bmmtools_cli.plan.cluster import Cluster
-    from bmmtools_cli.run.cells import RunOptions
-    from bmmtools_cli.run.shards import Shard
-    from bmmtools_cli.run.study import Study
+lazy from bmmtools_cli.plan.cluster import Cluster
+lazy from bmmtools_cli.plan.validation_messages import explain
+lazy from bmmtools_cli.report.summary import print_summary
+lazy from bmmtools_cli.run.cells import RunOptions
+lazy from bmmtools_cli.run.cluster import submit_study
+lazy from bmmtools_cli.run.progress import count, note
+lazy from bmmtools_cli.run.replay import replay as replay_cell
+lazy from bmmtools_cli.run.shards import Shard
+lazy from bmmtools_cli.run.status import describe_status
+lazy from bmmtools_cli.run.study import Study, reopen_study, start_study
+lazy from bmmtools_cli.run_folder import open_run
 
 # Beyond this, a summary takes longer than finding that there is nothing to run.
 _MOST_CELLS_SUMMARIZED_AGAIN = 2_000
@@ -66,10 +72,6 @@ def run(
 ) -> None:
     """Run a plan's missing cells, then print the summary."""
     with interruptible("Run the same command to continue."):
-        from bmmtools_cli.run.cells import RunOptions
-        from bmmtools_cli.run.shards import Shard
-        from bmmtools_cli.run.study import start_study
-
         part = None if shard is None else Shard.parse(shard)
         study = start_study(plan, out, engine=engine, smoke=smoke, timeout=timeout)
     _continue(study, RunOptions(workers, timeout, retry_failed), part, cluster or [], local)
@@ -86,10 +88,6 @@ def resume(
 ) -> None:
     """Finish a run, from the plan stored in its folder."""
     with interruptible("Run the same command to continue."):
-        from bmmtools_cli.run.cells import RunOptions
-        from bmmtools_cli.run.shards import Shard
-        from bmmtools_cli.run.study import reopen_study
-
         part = None if shard is None else Shard.parse(shard)
         study = reopen_study(folder)
     _continue(study, RunOptions(workers, timeout, retry_failed), part, cluster or [], local)
@@ -97,9 +95,6 @@ def resume(
 
 def status(folder: Folder = None) -> None:
     """Count a run's done, failed, missing and outdated cells."""
-    from bmmtools_cli.run.status import describe_status
-    from bmmtools_cli.run_folder import open_run
-
     print(describe_status(open_run(folder)))
 
 
@@ -117,9 +112,6 @@ def replay(
 ) -> None:
     """Run one cell again, writing out its data, Stan program, draws and messages."""
     with interruptible(f"What was written so far is in {out}."):
-        from bmmtools_cli.run.replay import replay as replay_cell
-        from bmmtools_cli.run_folder import open_run
-
         succeeded, account = replay_cell(open_run(folder), where or [], out, timeout)
     print(account)
     raise typer.Exit(0 if succeeded else 1)
@@ -152,11 +144,8 @@ def interruptible(advice: str) -> Iterator[None]:
 
 
 def _continue(
-    study: "Study", options: "RunOptions", shard: "Shard | None", settings: list[str], local: bool
+    study: Study, options: RunOptions, shard: Shard | None, settings: list[str], local: bool
 ) -> None:
-    from bmmtools_cli.run.cluster import submit_study
-    from bmmtools_cli.run.progress import count, note
-
     folder = shlex.quote(str(study.folder.path))
     here = local or shard is not None or study.settings.smoke
     if here and settings:
@@ -179,8 +168,6 @@ def _continue(
         elif not outcome.n_run and len(study.schedule.cells) > _MOST_CELLS_SUMMARIZED_AGAIN:
             note(f"To see its results: bmmtools summarize {folder}")
         else:
-            from bmmtools_cli.report.summary import print_summary
-
             try:
                 print_summary(study.folder)
             except InputError as error:  # failures can leave nothing to summarize
@@ -194,13 +181,8 @@ def _continue(
         raise typer.Exit(1)
 
 
-def _cluster(study: "Study", settings: list[str]) -> "Cluster | None":
+def _cluster(study: Study, settings: list[str]) -> Cluster | None:
     """The plan's `cluster` section with the command line's settings over it."""
-    from pydantic import ValidationError
-
-    from bmmtools_cli.plan.cluster import Cluster
-    from bmmtools_cli.plan.validation_messages import explain
-
     section = study.document.data.get("cluster")
     if section is None and not settings:
         return None

@@ -16,6 +16,17 @@ from bmmtools_cli.cli.reports import (
     Term,
 )
 from bmmtools_cli.cli.running import Engine, Out, PlanFile, Timeout, Workers, interruptible
+lazy from bmmtools_cli.report.figures.frontier import frontier
+lazy from bmmtools_cli.report.methods import write_methods
+lazy from bmmtools_cli.report.output import choose_destination, write_report
+lazy from bmmtools_cli.report.questions import Request
+lazy from bmmtools_cli.report.results import Results
+lazy from bmmtools_cli.run.cells import RunOptions
+lazy from bmmtools_cli.run.progress import note
+lazy from bmmtools_cli.run.storage import write_atomically
+lazy from bmmtools_cli.run_folder import open_run
+lazy from bmmtools_cli.search import conduct
+lazy from bmmtools_cli.search.request import SearchRequest, parse_budget, parse_costs, parse_range
 
 
 def search(
@@ -51,18 +62,6 @@ def search(
 ) -> None:
     """Find the subjects or trials that a target needs."""
     with interruptible("Finished cells are kept. Run the same command to continue."):
-        from bmmtools_cli.report.output import choose_destination, write_report
-        from bmmtools_cli.report.questions import Request
-        from bmmtools_cli.run.cells import RunOptions
-        from bmmtools_cli.run.progress import note
-        from bmmtools_cli.search import conduct
-        from bmmtools_cli.search.request import (
-            SearchRequest,
-            parse_budget,
-            parse_costs,
-            parse_range,
-        )
-
         destination = choose_destination(format, output, inputs=(plan,))
         question = Request(
             target or (),
@@ -80,10 +79,6 @@ def search(
         report, folder, n_failed = conduct.search(plan, out, request, options, engine)
     write_report(report, destination)
     if costs:
-        from bmmtools_cli.report.figures.frontier import frontier
-        from bmmtools_cli.report.results import Results
-        from bmmtools_cli.run.storage import write_atomically
-
         for plot in frontier(Results(folder, "recovery")):
             write_atomically(path := folder.path / f"{plot.name}.svg", plot.render("svg"))
             note(f"The frontier is drawn in {path}.")
@@ -99,7 +94,4 @@ def methods(
     ] = 0.01,
 ) -> None:
     """Write a run's methods paragraph for a preregistration or a paper."""
-    from bmmtools_cli.report.methods import write_methods
-    from bmmtools_cli.run_folder import open_run
-
     write_methods(open_run(folder), format, error)

@@ -18,7 +18,7 @@ class State:
     correlation: np.ndarray  # in the order of `Hierarchy.pairs`
     subject: np.ndarray  # (draw, subject, value)
 
-    def __getitem__(self, draws: np.ndarray | slice) -> "State":
+    def __getitem__(self, draws: np.ndarray | slice) -> State:
         return State(
             self.coefficients[draws], self.sd[draws], self.correlation[draws], self.subject[draws]
         )
@@ -70,7 +70,7 @@ class Hierarchy:
             ]
         )
 
-    def reordered(self, order: np.ndarray) -> "Hierarchy":
+    def reordered(self, order: np.ndarray) -> Hierarchy:
         """The same model with its varying terms in another order, each within its block."""
         priors = tuple(self.sd_priors[index] for index in order)
         return replace(self, coding=self.coding[:, order], sd_priors=priors)

@@ -98,7 +98,9 @@ def lay_out(dataset: Dataset, spec: FitSpec, task: str | None) -> Layout:
                     spec.options,
                 )
                 sizes = [len(coded.reporting), len(coded.values), len(coded.varying.names)]
-                placed.append(Placed(coded, *map(slice, ends.tolist(), (ends + sizes).tolist())))
+                placed.append(
+                    Placed(coded, *map(slice, ends.tolist(), (ends + sizes).tolist(), strict=True))
+                )
                 source = (ends[1] + coded.unit_value) * n_subjects + each.data.unit_subject
                 ends = ends + sizes
             sources.append(source)

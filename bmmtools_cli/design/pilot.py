@@ -5,6 +5,7 @@ from contextlib import suppress
 from pathlib import Path
 
 import numpy as np
+lazy import polars as pl
 
 from bmmtools_cli.design.factors import Cell, Factors, level_value, parse_cell, split_term
 from bmmtools_cli.design.tasks import Task
@@ -56,8 +57,6 @@ Term = tuple[str, str, str, np.ndarray]
 
 
 def _terms(path: Path) -> list[Term]:
-    import polars as pl
-
     run = open_run(path)
     cells = [cell for cell in run.cells if cell["stage"] == "data"]
     if not cells or run.state("data", cells[0]["key"]).status != "done":

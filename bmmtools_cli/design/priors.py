@@ -54,7 +54,7 @@ def coefficient_names(coded: CodedParameter) -> list[tuple[str, bool]]:
     return [*zip(coded.means.names, coded.means.is_mean, strict=True), *slopes]
 
 
-def priors_in_force(layout: "Layout") -> dict[str, str]:
+def priors_in_force(layout: Layout) -> dict[str, str]:
     """By the key that would set each."""
     hierarchy = layout.hierarchy
     names = [name for each in layout.parameters for name, _ in coefficient_names(each.coded)]

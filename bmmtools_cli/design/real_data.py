@@ -144,7 +144,7 @@ def _factor(
     texts = _texts(table, data, name)
     if levels := condition.levels:
         found = {text: find_level(Factor(levels, False), text) for text in set(texts)}
-        for row in np.flatnonzero([found[text] is None for text in texts])[:1]:
+        for row in np.flatnonzero([found[text] is None for text in texts])[:1].tolist():
             raise InputError(
                 f"{table.place(row)}: {name} is '{texts[row]}', which is not among its levels. Add "
                 "it, or leave such rows out with `where` under `data`."

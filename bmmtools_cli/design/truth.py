@@ -101,7 +101,7 @@ class Truth:
         own = [source for each in self.variables for source in each.means + each.sds]
         return [*own, *self.correlations.latent.values(), *self.correlations.stated.values()]
 
-    def at_medians(self) -> "Truth":
+    def at_medians(self) -> Truth:
         """The truth with nothing drawn."""
 
         def fixed(source: Source) -> Source:

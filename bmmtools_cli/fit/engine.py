@@ -7,6 +7,8 @@ from typing import Any, Literal, Protocol
 import numpy as np
 
 from bmmtools_cli.fit import trace
+lazy from bmmtools_cli.fit.cmdstan import CmdStanTarget
+lazy from bmmtools_cli.fit.embedded import EmbeddedTarget
 
 EngineName = Literal["embedded", "cmdstan"]
 MAX_TREE_DEPTH = 10
@@ -51,7 +53,7 @@ class Draws:
         # Stan writes a variable's elements side by side, so a view serves.
         return self.values[:, :, own[0] : own[-1] + 1] if own else self.values[:, :, :0]
 
-    def followed_by(self, later: "Draws") -> "Draws":
+    def followed_by(self, later: Draws) -> Draws:
         return Draws(
             self.names,
             np.concatenate([self.values, later.values], axis=1),
@@ -76,9 +78,5 @@ class Target(Protocol):
 
 def load_target(engine: EngineName, source: str, data: Mapping[str, Any]) -> Target:
     if engine == "cmdstan":
-        from bmmtools_cli.fit.cmdstan import CmdStanTarget
-
         return trace.load(CmdStanTarget, source, data)
-    from bmmtools_cli.fit.embedded import EmbeddedTarget
-
     return trace.load(EmbeddedTarget, source, data)

@@ -49,7 +49,7 @@ class Likelihood:
     def eta_shape(self) -> tuple[int, int]:
         return int(self.unit[-1]) + 1, len(self.model.parameters())
 
-    def reweighted(self, weight: np.ndarray) -> "Likelihood":
+    def reweighted(self, weight: np.ndarray) -> Likelihood:
         """Only the rows that keep a weight."""
         kept = weight > 0
         features = {name: values[kept] for name, values in self.features.items()}

@@ -33,13 +33,13 @@ class Expansion:
         """The quadratic's slope at 0."""
         return times(self.information, self.point) + self.slope
 
-    def replaced(self, subjects: np.ndarray, other: "Expansion") -> "Expansion":
+    def replaced(self, subjects: np.ndarray, other: Expansion) -> Expansion:
         parts = [getattr(self, field.name).copy() for field in fields(self)]
         for part, field in zip(parts, fields(self), strict=True):
             part[subjects] = getattr(other, field.name)[subjects]
         return Expansion(*parts)
 
-    def concave(self) -> "Expansion":
+    def concave(self) -> Expansion:
         """Curvature of the wrong sign is turned round, which keeps Newton steps short there."""
         sizes, directions = np.linalg.eigh(self.information)
         information = (directions * np.abs(sizes)[:, None, :]) @ directions.mT

@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 
 import numpy as np
+lazy from scipy.optimize import nnls
 
 from bmmtools_cli.fit.laplace import Approximation
 from bmmtools_cli.fit.likelihood import Likelihood
@@ -80,8 +81,6 @@ def _spread_points(
 
 def _reweight(densities: np.ndarray, counts: np.ndarray, tolerance: float) -> np.ndarray:
     """Match the weighted sum along ever more leading singular vectors until it is close enough."""
-    from scipy.optimize import nnls  # slow to import, and only workers need it
-
     if not np.isfinite(densities).all():
         return counts
     # The points' Gram matrix is small, whatever the number of rows.

@@ -2,19 +2,18 @@
 
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any, TypeVar
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
 if TYPE_CHECKING:
     from bmmtools_cli.fit.engine import Chains, Draws, Target
 
-Event = TypeVar("Event")
 
 listeners: list[Callable[[object], None]] = []
 
 
-def announce(event: Event) -> Event:
+def announce[Event](event: Event) -> Event:
     for listener in listeners:
         listener(event)
     return event
@@ -29,12 +28,12 @@ class Program:
 @dataclass(frozen=True)
 class Sampling:
     program: Program
-    chains: "Chains"
+    chains: Chains
 
 
 @dataclass(frozen=True)
 class Traced:
-    target: "Target"
+    target: Target
     program: Program
 
     def __getattr__(self, name: str) -> Any:
@@ -43,14 +42,14 @@ class Traced:
     def gradients(self, points: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         return self.target.gradients(points)
 
-    def sample(self, chains: "Chains") -> "Draws":
+    def sample(self, chains: Chains) -> Draws:
         announce(Sampling(self.program, chains))
         return announce(self.target.sample(chains))
 
 
 def load(
-    engine: Callable[[str, Mapping[str, Any]], "Target"], source: str, data: Mapping[str, Any]
-) -> "Target":
+    engine: Callable[[str, Mapping[str, Any]], Target], source: str, data: Mapping[str, Any]
+) -> Target:
     if not listeners:
         return engine(source, data)
     program = announce(Program(source, data))

@@ -40,7 +40,7 @@ _SPELLINGS = {"**": "^", "−": "-", "–": "-", "×": "*", "·": "*"}
 @dataclass(frozen=True)
 class Call:
     operation: str
-    arguments: tuple["Expression", ...]
+    arguments: tuple[Expression, ...]
 
 
 Expression = float | str | Call

@@ -43,7 +43,7 @@ class OwnFile:
         """Turn what the file's code raises into bad input, at the deepest of its own lines."""
         try:
             yield
-        except (InputError, MemoryError):
+        except InputError, MemoryError:
             raise
         except (Exception, SystemExit) as error:
             frames = traceback.extract_tb(error.__traceback__)

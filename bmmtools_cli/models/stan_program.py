@@ -33,7 +33,7 @@ class StanProgram:
     python: OwnFile
 
     @classmethod
-    def read(cls, stan: Path, python: Path) -> "StanProgram":
+    def read(cls, stan: Path, python: Path) -> StanProgram:
         program = cls(read_with_includes(stan), OwnFile.read(python))
         if not program.defines("simulate"):
             raise InputError(f"{python} must define simulate(rng, **design) -> (truth, data).")

@@ -36,7 +36,7 @@ class Condition(Section):
     """Relative group sizes."""
 
     @model_validator(mode="after")
-    def _consistent(self) -> "Condition":
+    def _consistent(self) -> Condition:
         if len({level.casefold() for level in self.levels}) < len(self.levels):
             raise ValueError("A level is repeated. Remove one.")
         if self.allocation is not None and not self.between:
@@ -88,7 +88,7 @@ class Fit(Section):
     """Also estimate each subject alone, by maximum likelihood."""
 
     @model_validator(mode="after")
-    def _additive_contrasts(self) -> "Fit":
+    def _additive_contrasts(self) -> Fit:
         if self.additive and self.coding != "contrast":
             raise ValueError("`additive` leaves out interactions, so it needs coding: contrast.")
         return self
@@ -138,7 +138,7 @@ class Plan(Section):
         return {k: x for k, x in given.items() if x is not None or k not in cls.model_fields}
 
     @model_validator(mode="after")
-    def _one_source_of_models(self) -> "Plan":
+    def _one_source_of_models(self) -> Plan:
         if (self.model is None) == (not self.components):
             raise ValueError("Give either `model` or `components`. `bmmtools models` lists models.")
         if self.components and (self.trials or self.fit.model):

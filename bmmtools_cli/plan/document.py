@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 from functools import reduce
 from operator import getitem
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any
 
 from pydantic import BaseModel, ValidationError
 
@@ -18,8 +18,6 @@ from bmmtools_cli.plan.yaml_reader import YamlMistake, load_yaml
 MAX_BYTES = 1_000_000
 _MISTAKES_SHOWN = 8
 
-Schema = TypeVar("Schema", bound=BaseModel)
-
 
 @dataclass(frozen=True)
 class Document:
@@ -28,7 +26,7 @@ class Document:
     data: dict[str, Any]
     lines: dict[PlanPath, int] = field(repr=False)
 
-    def validate(self, schema: type[Schema], at: PlanPath = ()) -> Schema:
+    def validate[Schema: BaseModel](self, schema: type[Schema], at: PlanPath = ()) -> Schema:
         """The plan, or the part of it at a path, as an instance of `schema`."""
         part: Any = reduce(getitem, at, self.data)  # type: ignore[arg-type]
         with self.locating():

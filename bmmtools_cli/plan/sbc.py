@@ -17,7 +17,7 @@ class Rejection(Section):
     """Judge the mean over subjects and conditions, or each of them."""
 
     @model_validator(mode="after")
-    def _leaves_a_range(self) -> "Rejection":
+    def _leaves_a_range(self) -> Rejection:
         if self.below is None and self.above is None:
             raise ValueError("Give `below`, `above` or both.")
         if self.below is not None and self.above is not None and self.below >= self.above:
@@ -54,7 +54,7 @@ class Sbc(Section):
     """The share of data rows whose density may be the same whatever the parameters."""
 
     @model_validator(mode="after")
-    def _one_source_of_designs(self) -> "Sbc":
+    def _one_source_of_designs(self) -> Sbc:
         sized = {"n_subjects", "n_trials"} & self.model_fields_set
         if self.posterior and (sized or self.grid is not None):
             raise ValueError("With posterior: true the data file is the design. Give no other.")

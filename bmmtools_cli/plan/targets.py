@@ -71,7 +71,7 @@ class Target(BaseModel):
         return given
 
     @model_validator(mode="after")
-    def _complete(self) -> "Target":
+    def _complete(self) -> Target:
         if not self.thresholds:
             raise ValueError("A target needs a threshold, such as r_low: 0.8 or power: 0.8.")
         if self.recovered is not None and len(self.thresholds) > 1:

@@ -75,7 +75,7 @@ class TruthLine(Section):
         return given
 
     @model_validator(mode="after")
-    def _one_mean(self) -> "TruthLine":
+    def _one_mean(self) -> TruthLine:
         if sum(getattr(self, name) is not None for name in MEAN_FIELDS) > 1:
             raise ValueError("Give the population value once: value, link_value or a probability.")
         return self

@@ -41,7 +41,7 @@ def load_yaml(text: str) -> tuple[Any, dict[PlanPath, int]]:
         raise YamlMistake(line, f"remove the control character U+{error.character:04X}.") from None
     except yaml.MarkedYAMLError as error:
         raise _explain_syntax(error, text) from None
-    except (ValueError, OverflowError):  # PyYAML's own, on an escape such as "\UFFFFFFFF"
+    except ValueError, OverflowError:  # PyYAML's own, on an escape such as "\UFFFFFFFF"
         remedy = "Put text with backslashes in single quotes."
         raise YamlMistake(composer.line + 1, f"cannot read this line. {remedy}") from None
     builder = _Builder()

@@ -62,7 +62,7 @@ class Results:
         self.damaged: list[Path] = []
         self._fits: list[pl.DataFrame] = []
 
-    def only(self, conditions: Sequence[str], n_replications: int) -> "Results":
+    def only(self, conditions: Sequence[str], n_replications: int) -> Results:
         """The first finished replications of some designs, which keep their names."""
         part = copy(self)
         part._cells = {}

@@ -89,7 +89,7 @@ def stored_settings(folder: RunFolder) -> Settings:
         return Settings(
             base_dir if base_dir.is_dir() else (folder.path / nearby).resolve(), **stored
         )
-    except (KeyError, TypeError, ValueError):
+    except KeyError, TypeError, ValueError:
         raise InputError(
             f"{folder.path / 'run.json'} lacks the run's settings. "
             "`bmmtools run PLAN --out` with this folder restores them."

@@ -64,7 +64,7 @@ class Worker:
     """Performs one task at a time. Once lost, it is to be stopped and replaced."""
 
     task: Task
-    future: "Future[CellState]"
+    future: Future[CellState]
 
     def __init__(self, cells: Path, timeout: float | None) -> None:
         with writing_to("the folder for temporary files"):

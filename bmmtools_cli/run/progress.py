@@ -76,7 +76,7 @@ class Reporter:
         )
         self._task = self._bar.add_task("cells", total=len(cells))
 
-    def __enter__(self) -> "Reporter":
+    def __enter__(self) -> Reporter:
         if not self._quiet:
             note(f"Running {count(self._total, 'cell')} on {count(self._workers, 'worker')}.")
         self._bar.start()

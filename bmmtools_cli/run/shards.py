@@ -13,7 +13,7 @@ class Shard:
     total: int
 
     @classmethod
-    def parse(cls, text: str) -> "Shard":
+    def parse(cls, text: str) -> Shard:
         match = re.fullmatch(r"([0-9]{1,9})/([0-9]{1,9})", text.strip())
         if not match or not 1 <= int(match[1]) <= int(match[2]):
             raise InputError(f"--shard is '{text}', but must be i/n with i from 1 to n, as in 2/8.")

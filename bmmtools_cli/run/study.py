@@ -9,6 +9,7 @@ from bmmtools_cli.run.folder import Settings, default_folder, prepare_folder, st
 from bmmtools_cli.run.shards import Shard
 from bmmtools_cli.run_folder import RunFolder, open_run
 from bmmtools_cli.stages.cell import Schedule
+lazy from bmmtools_cli.stages.schedule import schedule_plan
 
 
 @dataclass(frozen=True)
@@ -43,8 +44,6 @@ def reopen_study(path: Path | None) -> Study:
 
 
 def _prepare(document: Document, settings: Settings, path: Path) -> Study:
-    from bmmtools_cli.stages.schedule import schedule_plan
-
     with document.locating():
         schedule = schedule_plan(
             document, settings.base_dir, engine=settings.engine, smoke=settings.smoke

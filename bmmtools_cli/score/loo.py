@@ -4,6 +4,7 @@ import math
 
 import numpy as np
 from scipy import special
+lazy from arviz_stats.base import array_stats
 
 
 def pointwise_loo(log_lik: np.ndarray) -> dict[str, np.ndarray]:
@@ -11,8 +12,6 @@ def pointwise_loo(log_lik: np.ndarray) -> dict[str, np.ndarray]:
 
     Where a row's largest weights are all equal there is no tail to fit or to smooth: k is NaN.
     """
-    from arviz_stats.base import array_stats
-
     log_weights, pareto_k = -log_lik, np.full(len(log_lik), np.nan)
     ordered = np.sort(log_lik, axis=1)
     has_tail = ordered[:, math.isqrt(log_lik.shape[1]) // 2 + 3] - ordered[:, 0] > 1e-12

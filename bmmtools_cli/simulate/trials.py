@@ -73,7 +73,7 @@ def respond(
                 rows = _for_other_model(rng, task, replace(data, rows=rows))
         except RowError as error:
             raise InputError(error.message) from None
-        except (ValueError, ArithmeticError):
+        except ValueError, ArithmeticError:
             _blame_extreme_value(task, eta)
             raise
     return replace(data, rows=rows)

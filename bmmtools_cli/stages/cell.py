@@ -1,10 +1,9 @@
 """What a stage hands to the runner."""
 
 from dataclasses import dataclass, field
-from typing import TYPE_CHECKING, Any, Protocol
+from typing import Any, Protocol
 
-if TYPE_CHECKING:
-    import polars as pl
+lazy import polars as pl
 
 AxisValue = int | float | str
 
@@ -12,10 +11,10 @@ AxisValue = int | float | str
 class Work(Protocol):
     """A pure, picklable computation. Both methods return the stage's schema, less `key`."""
 
-    def run(self) -> "pl.DataFrame":
+    def run(self) -> pl.DataFrame:
         """The cell's rows. A fit that fails is a row with status "error", not an exception."""
 
-    def record_failure(self, message: str) -> "pl.DataFrame":
+    def record_failure(self, message: str) -> pl.DataFrame:
         """The rows to store when the worker itself was lost."""
 
 

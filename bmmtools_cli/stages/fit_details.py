@@ -84,7 +84,9 @@ def priors_in_force(terms: Terms) -> list[dict[str, Any]]:
     for placed in layout.parameters:
         coded, link = placed.coded, placed.coded.parameter.link
         priors = hierarchy.coefficient_priors[placed.coefficients]
-        stated = map(Prior.__ne__, chosen.coefficients(coded), defaults.coefficients(coded))
+        stated = map(
+            Prior.__ne__, chosen.coefficients(coded), defaults.coefficients(coded), strict=True
+        )
         for (name, is_mean), prior, own in zip(
             coefficient_names(coded), priors, stated, strict=True
         ):
@@ -97,7 +99,7 @@ def priors_in_force(terms: Terms) -> list[dict[str, Any]]:
             if coded.reporting[0, 1:].any():
                 on += ", at the mean of the conditions"
             rows.append(_prior_row(name, "population", prior, own, on, link))
-        stated = map(Prior.__ne__, chosen.sds(coded), defaults.sds(coded))
+        stated = map(Prior.__ne__, chosen.sds(coded), defaults.sds(coded), strict=True)
         rows += [
             _prior_row(name, "sd", prior, own, "SD, link scale", "identity")
             for name, prior, own in zip(

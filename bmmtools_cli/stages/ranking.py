@@ -2,7 +2,6 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from typing import TypeVar
 
 import numpy as np
 import polars as pl
@@ -22,8 +21,6 @@ from bmmtools_cli.stages.setup import Setup
 STAGE = "sbc"
 _MOST_REJECTIONS = 1000
 
-Drawn = TypeVar("Drawn")
-
 
 @dataclass(frozen=True)
 class Ranking:
@@ -33,7 +30,7 @@ class Ranking:
     sampler: Sampler
 
     @classmethod
-    def of(cls, setup: Setup) -> "Ranking":
+    def of(cls, setup: Setup) -> Ranking:
         """Ranks need fewer draws than estimates do. What the plan itself sets stays."""
         settings, sampler = setup.plan.sbc, setup.plan.sampler
         assert settings
@@ -57,7 +54,7 @@ class Ranking:
         return sample_facts(sample, enough)
 
 
-def draw_accepted(
+def draw_accepted[Drawn](
     draw: Callable[[], Drawn], rejected: Callable[[Drawn], bool]
 ) -> tuple[Drawn, int]:
     """Truth and data are drawn again together. Also gives the number of rejections."""

@@ -12,7 +12,7 @@ from typer.testing import CliRunner
 
 from bmmtools_cli.cli.main import app
 from bmmtools_cli.run_folder import open_run
-from tests.run.fakes import STAND_INS
+from tests.run.fakes import stand_in
 
 ROOT = Path(__file__).parents[2]
 
@@ -20,8 +20,7 @@ ROOT = Path(__file__).parents[2]
 @pytest.fixture(autouse=True)
 def project(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
-    for name, module in STAND_INS.items():
-        monkeypatch.setitem(sys.modules, name, module)
+    stand_in(monkeypatch.setitem)
 
 
 def plan(*actions, more=""):

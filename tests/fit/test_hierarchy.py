@@ -72,8 +72,8 @@ def plain_density(fit, state, deviations):
         correlation[i, j] = correlation[j, i] = value
     people = stats.multivariate_normal(cov=correlation * np.outer(state.sd[0], state.sd[0]))
     return (
-        sum(map(prior_density, hierarchy.coefficient_priors, state.coefficients[0]))
-        + sum(map(prior_density, hierarchy.sd_priors, state.sd[0]))
+        sum(map(prior_density, hierarchy.coefficient_priors, state.coefficients[0], strict=True))
+        + sum(map(prior_density, hierarchy.sd_priors, state.sd[0], strict=True))
         + (hierarchy.lkj_shape - 1) * np.linalg.slogdet(correlation)[1]
         + people.logpdf(deviations).sum()
         + fit.subjects.evaluate(state.subject)[0].sum()

@@ -1,24 +1,26 @@
 """Cells that misbehave on request, and a `bmmtools` whose plans list such cells."""
 
 import errno
+import operator
 import os
 import signal
 import subprocess
-import sys
 import tempfile
 import time
-import types
 from dataclasses import dataclass
 from pathlib import Path
 
+lazy import polars as pl
+
+from bmmtools_cli.cli import main as cli
+from bmmtools_cli.cli import running
 from bmmtools_cli.errors import InputError, PlanError
+from bmmtools_cli.run import study
 from bmmtools_cli.run.folder import Settings, prepare_folder
 from bmmtools_cli.stages.cell import Cell, Schedule
 
 
 def _rows(**columns):
-    import polars as pl
-
     return pl.DataFrame([columns], schema_overrides={"error": pl.String})
 
 
@@ -89,14 +91,12 @@ def schedule_plan(document, base_dir, *, engine, smoke):
     return Schedule(cells[:1] if smoke else cells, document.data, ["A fake."])
 
 
-STAND_INS = {
-    "bmmtools_cli.stages.schedule": types.SimpleNamespace(schedule_plan=schedule_plan),
-    "bmmtools_cli.report.summary": types.SimpleNamespace(print_summary=lambda _: print("summary")),
-}
+def stand_in(setitem=operator.setitem):
+    """Through the modules' dictionaries, since reading a lazy name would import the real thing."""
+    setitem(vars(study), "schedule_plan", schedule_plan)
+    setitem(vars(running), "print_summary", lambda _: print("summary"))
 
 
 def main():
-    from bmmtools_cli.cli.main import main
-
-    sys.modules.update(STAND_INS)
-    main()
+    stand_in()
+    cli.main()

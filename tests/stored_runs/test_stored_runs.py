@@ -1,7 +1,6 @@
 """Runs as each format wrote them (scripts/write_stored_run.py), opened without what made them."""
 
 import shutil
-import sys
 from pathlib import Path
 
 import polars as pl
@@ -11,6 +10,7 @@ from typer.testing import CliRunner
 
 from bmmtools_cli import api
 from bmmtools_cli.cli.main import app
+from bmmtools_cli.fit import engine
 from bmmtools_cli.report.registry import TABLES
 from bmmtools_cli.report.results import stages_of
 from bmmtools_cli.run_folder import FORMAT_VERSION, open_run
@@ -21,8 +21,8 @@ HERE = Path(__file__).parent
 
 @pytest.fixture(params=range(1, FORMAT_VERSION + 1))
 def stored(request, tmp_path, monkeypatch):
-    for engine in ("fit.embedded", "fit.cmdstan"):
-        monkeypatch.setitem(sys.modules, f"bmmtools_cli.{engine}", None)
+    for name in "EmbeddedTarget", "CmdStanTarget":
+        monkeypatch.setitem(vars(engine), name, None)
     monkeypatch.chdir(tmp_path)
     name = f"format-{request.param}"
     return open_run(shutil.copytree(HERE / name, tmp_path / "möved [1]" / name))

@@ -169,7 +169,7 @@ def read_categories(rows: Rows, categories: list[str], possible: np.ndarray, why
     else:
         values = np.column_stack([rows[category] for category in categories])
         values = np.where(~possible & np.isnan(values), 0, values)
-        counts = np.column_stack(list(map(read_counts, values.T, categories)))
+        counts = np.column_stack(list(map(read_counts, values.T, categories, strict=True)))
     for category, stray in zip(categories, (~possible & (counts > 0)).T, strict=True):
         refuse_rows(stray, f"{category} has responses, but {why_not}.")
     design = {name: x for name, x in rows.items() if name != "response"}

@@ -81,7 +81,7 @@ class Sdm(CircularModel):
         kappa = np.exp(eta["kappa"])
         peak = np.exp(eta["c"]) * np.sqrt(kappa / (2 * np.pi))
         starts = np.flatnonzero(np.r_[True, (np.diff(peak) != 0) | (np.diff(kappa) != 0)])
-        runs = zip(starts, np.diff(starts, append=len(unit)), strict=True)
+        runs = zip(starts, np.diff(starts, append=len(unit)).tolist(), strict=True)
         order = np.concatenate([_draw_orders(rng, peak[i], kappa[i], size) for i, size in runs])
         return {"resp_error": wrap(rng.vonmises(2 * np.arctan(eta["mu"]), order * kappa))}
 

@@ -3,7 +3,6 @@
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from functools import partial
-from typing import TypeVar
 
 import numpy as np
 from matplotlib.axes import Axes
@@ -20,8 +19,6 @@ _MOST_PANELS = 16
 _MOST_DESIGNS = 12
 _RANKS_PER_BIN = 10
 _MOST_BINS = 20
-
-Item = TypeVar("Item")
 
 
 @dataclass(frozen=True)
@@ -68,7 +65,7 @@ def plots(results: Results) -> Iterator[Plot]:
         )
 
 
-def _lowest(items: list[Item], key: Callable[[Item], float], count: int) -> list[Item]:
+def _lowest[Item](items: list[Item], key: Callable[[Item], float], count: int) -> list[Item]:
     """In their own order."""
     return [items[i] for i in sorted(np.argsort(list(map(key, items)), kind="stable")[:count])]
 

@@ -65,7 +65,7 @@ class _Curves:
     by: list[str]
 
     @classmethod
-    def of(cls, results: Results, individuals: bool) -> "_Curves | None":
+    def of(cls, results: Results, individuals: bool) -> _Curves | None:
         summary = frames.link_summary(results)
         axes = axes_of(summary, results.designs)
         try:

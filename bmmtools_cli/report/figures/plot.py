@@ -8,15 +8,12 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
-from typing import TypeVar
 
 import numpy as np
 from matplotlib import style, ticker
 from matplotlib.axes import Axes
 from matplotlib.axis import Axis
 from matplotlib.figure import Figure
-
-Item = TypeVar("Item")
 
 _STYLE_SHEET = Path(__file__).with_name("bmmtools.mplstyle")
 # Without a date the same results give the same bytes.
@@ -68,7 +65,7 @@ def panels(
     return [figure.add_subplot(rows, columns, number + 1) for number in range(count)]
 
 
-def spread(items: Sequence[Item], count: int) -> list[Item]:
+def spread[Item](items: Sequence[Item], count: int) -> list[Item]:
     """At most `count`, evenly from the first to the last."""
     return [
         items[i] for i in np.linspace(0, len(items) - 1, min(count, len(items))).round().astype(int)

@@ -3,7 +3,6 @@
 import textwrap
 from collections.abc import Iterator
 from functools import partial
-from typing import TypeVar
 
 import numpy as np
 import polars as pl
@@ -20,10 +19,8 @@ from bmmtools_cli.report.results import Results
 _MOST_PANELS = 18
 _BINS = 36
 
-Panel = TypeVar("Panel")
 
-
-def _pages(name: str, items: list[Panel]) -> Iterator[tuple[str, list[Panel]]]:
+def _pages[Panel](name: str, items: list[Panel]) -> Iterator[tuple[str, list[Panel]]]:
     for page, start in enumerate(range(0, len(items), _MOST_PANELS), 1):
         yield name if page == 1 else f"{name}-{page}", items[start : start + _MOST_PANELS]
 
