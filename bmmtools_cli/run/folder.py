@@ -123,11 +123,14 @@ def _previous_manifest(path: Path, settings: Settings) -> dict[str, Any] | None:
 
 def _holds_something(path: Path) -> bool:
     with writing_to(path):
-        if not path.is_dir():
+        # One look only: another runner may create the folder between two.
+        try:
+            names = os.listdir(path)
+        except FileNotFoundError:
+            return False
+        except NotADirectoryError:
             return path.exists()
-        return any(
-            not name.startswith((TEMPORARY_PREFIX, ".DS_Store")) for name in os.listdir(path)
-        )
+    return any(not name.startswith((TEMPORARY_PREFIX, ".DS_Store")) for name in names)
 
 
 def _holds_a_cell(path: Path) -> bool:
