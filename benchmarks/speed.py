@@ -39,6 +39,7 @@ PLAIN = {"method": "plain", "chains": 1, "warmup": 150, "draws": 300, "min_ess":
 
 
 def numpyro_runs(work, fitted, options):
+    # Not lazy: it turns on float64, which the likelihood needs when it is prepared.
     from benchmarks.baselines.sampler import compile_numpyro
 
     layout = fitted.terms.layout

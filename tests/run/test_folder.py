@@ -75,8 +75,10 @@ def test_a_smoke_run_does_not_replace_a_full_one(tmp_path, cells):
 
 def test_runners_can_create_one_folder_together(tmp_path, cells):
     with ThreadPoolExecutor(8) as threads:
-        list(threads.map(lambda _: make_folder(tmp_path / "run", cells), range(8)))
-    assert len(open_run(tmp_path / "run").cells) == 6
+        # The gap in which runners can misread each other is short, so it takes many tries.
+        for path in (tmp_path / f"run-{n}" for n in range(20)):
+            list(threads.map(make_folder, [path] * 8, [cells] * 8))
+            assert len(open_run(path).cells) == 6
 
 
 def test_only_abandoned_temporary_files_are_removed(tmp_path, cells):
