@@ -1,4 +1,4 @@
-"""CPU time and size of the card of 1,000 cells.
+"""Time and size of the card of 1,000 cells.
 
     python -m benchmarks.large_card
 
@@ -30,8 +30,8 @@ def main() -> None:
         cells = study.schedule.cells
         for cell, rows in zip(cells, cycle(cell.work.run() for cell in cells[-3:]), strict=False):
             study.folder.cell_path(cell.stage, cell.key).write_bytes(encode_cell(rows, cell.key))
-        seconds = measure("report", out).cpu_seconds
-        print(f"{seconds:.1f} CPU s, {(out / 'card.html').stat().st_size / 1e6:.2f} MB")
+        seconds = measure("report", out).wall_seconds
+        print(f"{seconds:.1f} s, {(out / 'card.html').stat().st_size / 1e6:.2f} MB")
 
 
 if __name__ == "__main__":

@@ -28,10 +28,10 @@ def main() -> None:
         rows = study.schedule.cells[0].work.run()
         for cell in study.schedule.cells:
             study.folder.cell_path(cell.stage, cell.key).write_bytes(encode_cell(rows, cell.key))
-        print("| command | seconds | CPU seconds | MB |\n|---|--:|--:|--:|")
+        print("| command | seconds | MB |\n|---|--:|--:|")
         for command in "status", "summarize", "smallest-design", "resume":
-            wall, cpu, megabytes = measure(command, out)
-            print(f"| `{command}` | {wall:.1f} | {cpu:.1f} | {megabytes:.0f} |", flush=True)
+            seconds, megabytes = measure(command, out)
+            print(f"| `{command}` | {seconds:.1f} | {megabytes:.0f} |", flush=True)
 
 
 if __name__ == "__main__":
