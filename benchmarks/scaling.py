@@ -36,7 +36,7 @@ def workers():
 
 
 def cells():
-    sampler = {"chains": 2, "draws": 200, "min_ess": 50, "max_rhat": 1.1}
+    sampler = {"chains": 2, "draws": 200, "min_ess": 50, "max_rhat": 1.05}
     for count in 100, 2000:
         cost, _ = run("sdt_yn", 10, 100, count, sampler=sampler)
         print(f"{count:,} cells: {cost.megabytes:.0f} MB", flush=True)
