@@ -1,7 +1,7 @@
 """What the two engines have in common."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, Literal, Protocol
 
 import numpy as np
@@ -52,6 +52,10 @@ class Draws:
         own = [i for i, text in enumerate(self.names) if text.partition("[")[0] == name]
         # Stan writes a variable's elements side by side, so a view serves.
         return self.values[:, :, own[0] : own[-1] + 1] if own else self.values[:, :, :0]
+
+    def without(self, name: str) -> Draws:
+        kept = [i for i, text in enumerate(self.names) if text.partition("[")[0] != name]
+        return replace(self, names=[self.names[i] for i in kept], values=self.values.take(kept, 2))
 
     def followed_by(self, later: Draws) -> Draws:
         return Draws(

@@ -157,6 +157,7 @@ class _Fit:
             lambda draws: self.terms_of(self._state(draws)),
             self._last_draws,
             lambda draws: careful or not draws.n_divergent,
+            restart_only="z",
         )
 
     def _tree_depth(self, careful: bool) -> int:

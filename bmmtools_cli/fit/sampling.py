@@ -33,9 +33,16 @@ def sample_enough(
     terms_of: Callable[[Draws], np.ndarray],
     restart: Callable[[Draws], list[dict[str, np.ndarray]]],
     worth_extending: Callable[[Draws], bool] = lambda _: True,
+    restart_only: str | None = None,
 ) -> Sample:
-    """`restart` gives each chain's last draw as a start."""
-    draws = target.sample(chains)
+    """`restart` gives each chain's last draw as a start. The variable `restart_only` is then
+    dropped, to save memory."""
+
+    def run(settings: Chains) -> tuple[Draws, list[dict[str, np.ndarray]]]:
+        new = target.sample(settings)
+        return new.without(restart_only) if restart_only else new, restart(new)
+
+    draws, starts = run(chains)
     longest = _MAX_GROWTH * max(chains.draws, sampler.min_ess // chains.count)
     while True:
         length = draws.log_density.shape[1]
@@ -56,11 +63,13 @@ def sample_enough(
             warmup=0,
             draws=math.ceil(wanted) - length,
             seed=new_seed(rng),
-            starts=restart(draws),
+            starts=starts,
             step_size=draws.step_size,
             inverse_metric=draws.inverse_metric,
         )
-        draws = draws.followed_by(target.sample(more))
+        later, starts = run(more)
+        draws = draws.followed_by(later)
+        del later
 
 
 def _diagnosed(draws: Draws, terms: np.ndarray) -> Sample:

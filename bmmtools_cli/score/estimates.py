@@ -10,6 +10,8 @@ _QUANTILES = {
     "ci_low_50": 0.25,
     "ci_high_50": 0.75,
 }
+# Sorting and the SD each copy their rows, and a large study's draws fill hundreds of megabytes.
+_BATCH_ROWS = 256
 
 
 def summarize_draws(draws: np.ndarray) -> dict[str, np.ndarray]:
@@ -18,6 +20,11 @@ def summarize_draws(draws: np.ndarray) -> dict[str, np.ndarray]:
     Quantiles are interpolated linearly, as by `numpy.quantile`. A row that holds a NaN is NaN
     throughout, and so is the SD of a single draw.
     """
+    parts = [_summarize(part) for part in np.array_split(draws, len(draws) // _BATCH_ROWS + 1)]
+    return {name: np.concatenate([part[name] for part in parts]) for name in parts[0]}
+
+
+def _summarize(draws: np.ndarray) -> dict[str, np.ndarray]:
     ordered = np.sort(np.asarray(draws, float), axis=1)
     n_vars, n_draws = ordered.shape
     ordered[np.isnan(ordered[:, -1])] = np.nan  # NaN sorts last
