@@ -34,3 +34,8 @@ def test_one_nan_spoils_its_row_only():
     draws = np.array([[1.0, np.nan, 2, 3, 4], [1, 2, 3, 4, 5]])
     np.testing.assert_equal(summarize_draws(draws)["estimate"], [np.nan, 3])
     assert draws[0, 0] == 1
+
+
+def test_many_rows_keep_their_order():
+    draws = np.arange(700.0)[:, None] + [-1, 0, 1]
+    np.testing.assert_equal(summarize_draws(draws)["estimate"], np.arange(700))
